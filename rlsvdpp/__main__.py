@@ -1,0 +1,3 @@
+from rlsvdpp.cli.app import main
+
+main()

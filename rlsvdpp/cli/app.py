@@ -1,0 +1,77 @@
+"""The Typer application, and the one place where errors become messages and exit statuses."""
+
+import gc
+import os
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import wraps
+from importlib import import_module
+from typing import Annotated, Any
+
+import typer
+
+from rlsvdpp import __version__
+from rlsvdpp.cli.terminal import say, show_notes
+from rlsvdpp.runtime.errors import InputError, RlsvdppError
+
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"rlsvdpp {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _start(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Does the order of a user's ratings improve rating prediction, and is the gain real?
+
+    \b
+    Example:
+      rlsvdpp evaluate --config ml1m.yaml
+    """
+    show_notes()
+
+
+def _with_clear_errors(command: Callable[..., None]) -> Callable[..., None]:
+    @wraps(command)
+    def run(**options: Any) -> None:
+        try:
+            command(**options)
+            sys.stdout.flush()
+            return
+        except BrokenPipeError:
+            raise typer.Exit(1) from None
+        except RlsvdppError as error:
+            message, status = str(error), 2 if isinstance(error, InputError) else 1
+        except OSError as error:
+            place = f"{error.filename}: " if error.filename else ""
+            message, status = f"{place}{error.strerror or error}.", 1
+        except MemoryError:
+            message, status = "Out of memory. Use fewer ratings, factors or --jobs.", 1
+        say(f"Error: {message}")
+        raise typer.Exit(status)
+
+    return run
+
+
+for _name in ("download", "bandit_sim"):
+    with suppress(ModuleNotFoundError):
+        app.command()(_with_clear_errors(getattr(import_module(f"rlsvdpp.cli.{_name}"), _name)))
+
+
+def main() -> None:
+    # Importing Surprise creates this folder, by default in the user's home.
+    os.environ.setdefault("SURPRISE_DATA_FOLDER", os.curdir)
+    # Imports make many objects and no garbage; scanning them costs a tenth of a short run.
+    gc.set_threshold(1_000_000)
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    app()

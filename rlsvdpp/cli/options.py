@@ -1,0 +1,76 @@
+"""Options that several commands share, and the config that they add up to."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from rlsvdpp.runtime.errors import InputError
+
+if TYPE_CHECKING:
+    from rlsvdpp.config import Config
+
+DATA_DIR = Path("data")
+WORK_DIR = Path("runs")
+
+
+class Format(StrEnum):
+    table = "table"
+    csv = "csv"
+    json = "json"
+    markdown = "markdown"
+    latex = "latex"
+
+
+ConfigOption = Annotated[
+    str | None,
+    Option("--config", "-c", metavar="FILE", help="A YAML file, or a shipped config's name."),
+]
+SetOption = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Override a dotted config key. Repeatable."),
+]
+DataOption = Annotated[
+    str | None, Option("--data", metavar="FILE", help="A ratings file, or a MovieLens set's name.")
+]
+SeedOption = Annotated[int | None, Option("--seed", help="The seed of every random choice.")]
+FormatOption = Annotated[
+    Format,
+    Option(
+        "--format",
+        metavar="NAME",
+        case_sensitive=False,
+        help="table, csv, json, markdown or latex.",
+    ),
+]
+PlotOption = Annotated[bool, Option("--plot", help="Draw figures into the run's folder.")]
+JobsOption = Annotated[
+    int | None, Option("--jobs", min=1, metavar="N", help="Cores to use.", show_default="all")
+]
+DataDirOption = Annotated[
+    Path, Option("--data-dir", envvar="RLSVDPP_DATA_DIR", help="Where downloads are kept.")
+]
+WorkDirOption = Annotated[
+    Path, Option("--work-dir", envvar="RLSVDPP_WORK_DIR", help="Where fits and runs are kept.")
+]
+
+
+def assignment(option: str, text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise InputError(f"{option} takes KEY=VALUE, not '{text}'.")
+    return key.strip(), value
+
+
+def build_config(
+    name: str | None, assignments: list[str] | None, options: dict[str, Any]
+) -> "Config":
+    """The config under --set, under the options that were given (dotted key: value or None)."""
+    from rlsvdpp.config import load_config
+    from rlsvdpp.config.yaml_text import parse_yaml
+
+    pairs = [assignment("--set", text) for text in assignments or []]
+    overrides = [{key: parse_yaml(value, f"--set {key}")} for key, value in pairs]
+    given = {key: value for key, value in options.items() if value is not None}
+    return load_config(name, *overrides, given)

@@ -1,0 +1,151 @@
+"""From loosely typed values to a Config, with errors that name the key."""
+
+import re
+from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
+from functools import cache
+from os import PathLike, fspath
+from reprlib import repr as short_repr
+from typing import Any
+
+import msgspec
+from msgspec import inspect
+
+from rlsvdpp.config.schema import Config
+from rlsvdpp.runtime.errors import InputError, suggestion
+
+_PLAIN_WORDS = {
+    "`int`": "a whole number",
+    "`float`": "a number",
+    "`str`": "text",
+    "`bool`": "true or false",
+    "`array`": "a list",
+    "`object`": "a section",
+    "`int | str`": "a name or a position",
+}
+
+
+@cache
+def _schema() -> inspect.StructType:
+    schema = inspect.type_info(Config)
+    assert isinstance(schema, inspect.StructType)
+    return schema
+
+
+def config_keys(section: inspect.StructType | None = None, prefix: str = "") -> Iterator[str]:
+    """Every dotted key that holds a value."""
+    for field in (section or _schema()).fields:
+        if isinstance(field.type, inspect.StructType):
+            yield from config_keys(field.type, f"{prefix}{field.name}.")
+        else:
+            yield prefix + field.name
+
+
+def _spelling(name: Any) -> str:
+    """Names match whatever their letter case, with - or _, and SVD++ is svdpp."""
+    return str(name).strip().lower().replace("-", "_").replace("++", "pp")
+
+
+def _unknown_key(prefix: str, name: str, siblings: list[str]) -> InputError:
+    misplaced = [key for key in config_keys() if key.rpartition(".")[2] == name]
+    near = [prefix + sibling for sibling in get_close_matches(name[:100], siblings, n=1)]
+    hint = (
+        f"Did you mean '{(misplaced or near)[0]}'?"
+        if misplaced or near
+        else f"Valid keys here: {', '.join(siblings)}."
+    )
+    return InputError(f"Unknown config key '{prefix}{name}'. {hint}")
+
+
+def _flat_section(values: Any, section: inspect.StructType, prefix: str) -> dict[str, Any]:
+    if values is None:
+        return {}
+    if not isinstance(values, Mapping):
+        raise InputError(
+            f"{prefix.rstrip('.') or 'A config'} must hold 'key: value' pairs, such as "
+            f"'{section.fields[0].name}: …', not {short_repr(values)}."
+        )
+    fields = {_spelling(field.name): field for field in section.fields}
+    flat: dict[str, Any] = {}
+    for dotted, value in values.items():
+        name, dot, rest = str(dotted).partition(".")
+        field = fields.get(_spelling(name))
+        if field is None:
+            raise _unknown_key(prefix, name, [field.name for field in section.fields])
+        key = prefix + field.name
+        if isinstance(field.type, inspect.StructType):
+            found = _flat_section({rest: value} if dot else value, field.type, key + ".")
+        elif dot:
+            raise InputError(f"Unknown config key '{key}.{rest}'. Did you mean '{key}'?")
+        else:
+            found = {key: _tidied(value, field.type, key)}
+        if twice := found.keys() & flat.keys():
+            raise InputError(f"The config key '{min(twice)}' is given twice.")
+        flat |= found
+    return flat
+
+
+def _tidied(value: Any, kind: inspect.Type, key: str) -> Any:
+    """A value as people type it, in the form that its key takes."""
+    if hasattr(value, "tolist"):  # NumPy values, from the Python API.
+        value = value.tolist()
+    if isinstance(value, PathLike):
+        value = fspath(value)
+    if isinstance(kind, inspect.UnionType):
+        options = [option for option in kind.types if not isinstance(option, inspect.NoneType)]
+        return value if value is None or len(options) > 1 else _tidied(value, options[0], key)
+    if isinstance(kind, inspect.VarTupleType | inspect.TupleType):
+        if isinstance(value, str):
+            value = [part.strip() for part in value.split(",") if part.strip()]
+        items = value if isinstance(value, list | tuple | range) else [value]
+        item_kind = kind.item_type if isinstance(kind, inspect.VarTupleType) else kind.item_types[0]
+        items = [_tidied(item, item_kind, key) for item in items]
+        names = isinstance(item_kind, inspect.LiteralType)
+        return list(dict.fromkeys(items)) if names else items
+    if isinstance(value, Mapping | list | tuple | set):
+        raise InputError(f"{key} takes a single value here, not {short_repr(value)}.")
+    if isinstance(kind, inspect.LiteralType):
+        choices = {_spelling(choice): choice for choice in kind.values}
+        if _spelling(value) not in choices:
+            hint = suggestion(str(value), map(str, kind.values))
+            raise InputError(f"{key} cannot be {short_repr(value)}. {hint}")
+        return choices[_spelling(value)]
+    if isinstance(kind, inspect.FloatType | inspect.IntType) and isinstance(value, str):
+        try:
+            return float(value)  # PyYAML reads 3e-6 as text.
+        except ValueError:
+            raise InputError(f"{key} must be a number, not {short_repr(value)}.") from None
+    return value
+
+
+def flat_settings(values: Any) -> dict[str, Any]:
+    """Nested or dotted settings, under their exact dotted keys."""
+    return _flat_section(values, _schema(), "")
+
+
+def checked_config(settings: Mapping[str, Any]) -> Config:
+    nested: dict[str, Any] = {}
+    for key, value in settings.items():
+        *sections, name = key.split(".")
+        place = nested
+        for section in sections:
+            place = place.setdefault(section, {})
+        place[name] = value
+    try:
+        return msgspec.convert(nested, Config, strict=False)
+    except msgspec.ValidationError as error:
+        raise InputError(_explained(str(error), settings)) from error
+
+
+def _explained(message: str, settings: Mapping[str, Any]) -> str:
+    problem, _, path = message.partition(" - at `$.")
+    key = re.sub(r"\[\d+\]|`", "", path)
+    if key not in settings or not problem.startswith("Expected"):
+        return f"{key}: {problem}." if key else f"{problem}."
+    value = settings[key]
+    if position := re.search(r"\[(\d+)\]", path):
+        value = value[int(position[1])]
+    expected = problem.removeprefix("Expected ").partition(", got")[0].replace(" | null", "")
+    for name, words in _PLAIN_WORDS.items():
+        expected = expected.replace(name, words)
+    return f"{key} must be {expected}, not {short_repr(value)}."

@@ -1,0 +1,72 @@
+"""Finding config files, and laying overrides on them."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import yaml
+
+from rlsvdpp.config.checking import checked_config, flat_settings
+from rlsvdpp.config.data import DEMO
+from rlsvdpp.config.schema import Config
+from rlsvdpp.config.yaml_text import MAX_BYTES, parse_yaml
+from rlsvdpp.runtime.errors import InputError, suggestion
+
+_KNOWN_SOURCE = re.compile(rf"{DEMO}|ml-[\w-]+(/[^/]+)?", re.IGNORECASE)
+
+
+def shipped_configs() -> dict[str, Path]:
+    package = Path(__file__).parents[1]
+    # A wheel holds the configs inside the package; a checkout holds them beside it.
+    folder = package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
+    return {path.name: path for path in sorted(folder.glob("*.yaml"))}
+
+
+def find_config(name: str | Path) -> Path:
+    path = Path(name).expanduser()
+    if path.exists() and not path.is_dir():
+        return path
+    shipped = shipped_configs()
+    if found := shipped.get(str(name)) or shipped.get(f"{name}.yaml"):
+        return found
+    raise InputError(
+        f"No config file or shipped config is named '{name}'. {suggestion(path.name, shipped)}"
+    )
+
+
+def _anchored(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Data paths made absolute, so that the resolved config works from any folder."""
+    for key in ("data.source", "data.test"):
+        if isinstance(source := settings.get(key), str):
+            path = folder / Path(source).expanduser()
+            if path.is_file() or not _KNOWN_SOURCE.fullmatch(source):
+                settings[key] = str(path.absolute())
+    return settings
+
+
+def load_config(name: str | Path | None, *overrides: Mapping[str, Any]) -> Config:
+    """The named config (or the defaults) under `overrides`, of which later ones win."""
+    settings: dict[str, Any] = {}
+    if name is not None:
+        path = find_config(name)
+        with path.open("rb") as stream:
+            values = parse_yaml(stream.read(MAX_BYTES + 1), str(name))
+        try:
+            settings = _anchored(flat_settings(values), path.parent)
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from error
+    for override in overrides:
+        settings |= _anchored(flat_settings(override), Path())
+    return checked_config(settings)
+
+
+def with_overrides(config: Config, overrides: Mapping[str, Any]) -> Config:
+    return load_config(None, msgspec.to_builtins(config), overrides)
+
+
+def config_yaml(config: Config) -> str:
+    return yaml.safe_dump(
+        msgspec.to_builtins(config), sort_keys=False, default_flow_style=None, allow_unicode=True
+    )

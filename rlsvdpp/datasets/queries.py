@@ -1,0 +1,54 @@
+"""Rows to predict, and their place among a model's training ratings."""
+
+from bisect import bisect_left
+from dataclasses import dataclass
+
+import numpy as np
+
+from rlsvdpp.datasets.ratings import Pairs, Ratings, id_order
+from rlsvdpp.runtime.arrays import Codes, Floats, Ids
+
+
+@dataclass(frozen=True)
+class Requests:
+    """Pairs to predict as the user listed them. Codes index the lists of distinct ids."""
+
+    users: Codes
+    items: Codes
+    times: Floats | None
+    """Unix seconds; NaN, like None, means after the user's last rating."""
+    user_ids: Ids
+    item_ids: Ids
+
+
+@dataclass(frozen=True)
+class Queries(Pairs):
+    item_ranks: Codes
+    """How many training items' ids sort before this one: the tie rule, for unknown items too."""
+
+
+def locate(train: Ratings, rows: Ratings | Requests) -> Queries:
+    """The rows in the training part's codes."""
+    users = codes_in(train.user_ids, rows.user_ids)[rows.users]
+    items = codes_in(train.item_ids, rows.item_ids)
+    ranks = items.copy()
+    for unknown in np.flatnonzero(items < 0):
+        name = id_order(rows.item_ids[unknown])
+        ranks[unknown] = bisect_left(train.item_ids, name, key=id_order)
+    times = None if train.times is None else rows.times
+    if train.times is not None and (times is None or np.isnan(times).any()):
+        after = after_last_rating(train, users)
+        times = after if times is None else np.where(np.isnan(times), after, times)
+    return Queries(users, items[rows.items], times, ranks[rows.items])
+
+
+def after_last_rating(train: Ratings, users: Codes) -> Floats:
+    """One second after each user's last rating, or after all ratings for an unknown user."""
+    assert train.times is not None
+    return np.append(train.times[train.starts[1:] - 1], train.times.max())[users] + 1
+
+
+def codes_in(known: Ids, ids: Ids) -> Codes:
+    """Each id's place in `known`, or −1."""
+    places = dict(zip(known.tolist(), range(len(known)), strict=True))
+    return np.array([places.get(name, -1) for name in ids.tolist()], np.int32)

@@ -1,0 +1,175 @@
+"""The Ratings type: parallel arrays in one canonical order."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from rlsvdpp.runtime.arrays import Array, Codes, Floats, Ids, Indices, Mask
+
+
+def id_order(name: str) -> tuple[int, str]:
+    """Ids are text, shorter first, which puts plain integers in numeric order."""
+    return len(name), name
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """What a base model is asked about, in its training ratings' codes; −1 is an unknown id."""
+
+    users: Codes
+    items: Codes
+    times: Floats | None
+
+
+@dataclass(frozen=True)
+class Ratings:
+    """Rows sorted by user, time and item. Codes index the sorted ids, and every id is in use."""
+
+    users: Codes
+    items: Codes
+    values: Floats
+    times: Floats | None
+    """Unix seconds."""
+    user_ids: Ids
+    item_ids: Ids
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def n_users(self) -> int:
+        return len(self.user_ids)
+
+    @property
+    def n_items(self) -> int:
+        return len(self.item_ids)
+
+    @property
+    def pairs(self) -> Pairs:
+        return Pairs(self.users, self.items, self.times)
+
+    @cached_property
+    def starts(self) -> Indices:
+        """User u's rows are starts[u]:starts[u + 1]."""
+        return np.searchsorted(self.users, np.arange(self.n_users + 1, dtype=np.int32))
+
+    @cached_property
+    def checksum(self) -> str:
+        """Equal for the same ratings, whatever the form and row order of their file."""
+        digest = hashlib.sha256()
+        for column in (self.starts, self.items, self.values, self.times):
+            digest.update(b"" if column is None else column.data)
+        for ids in (self.user_ids, self.item_ids):
+            digest.update("\0".join(ids).encode(errors="surrogatepass"))
+        return digest.hexdigest()
+
+    def subset(self, keep: Mask) -> "Ratings":
+        """The kept rows, recoded so that nothing remains of ids that only other rows use."""
+        rows = np.flatnonzero(keep)
+        users, user_ids = _compacted(self.users[rows], self.user_ids)
+        items, item_ids = _compacted(self.items[rows], self.item_ids)
+        times = None if self.times is None else self.times[rows]
+        return Ratings(users, items, self.values[rows], times, user_ids, item_ids)
+
+    def without_repeats(self) -> "Ratings":
+        """One row for each (user, item): its latest rating, or the mean of several latest."""
+        pair = _joined(self.users, self.items, self.n_items)
+        pair.sort()
+        if not (pair[1:] == pair[:-1]).any():
+            return self
+        pair = _joined(self.users, self.items, self.n_items)
+        order = np.argsort(pair, kind="stable")
+        is_first = np.diff(pair[order], prepend=-1) != 0
+        group = np.cumsum(is_first) - 1
+        latest = order[np.append(is_first[1:], True)]
+        if self.times is not None:
+            is_latest = self.times[order] == self.times[latest][group]
+            order, group = order[is_latest], group[is_latest]
+        counts = np.bincount(group)
+        # Sums run in order of value, so that the file's row order cannot change a last digit.
+        tied = np.flatnonzero(counts[group] > 1)
+        tied = tied[np.argsort(self.values[order[tied]])]
+        kept = self.values[latest]
+        excess = self.values[order[tied]]
+        means = np.bincount(group[tied], excess, len(counts)) / counts
+        differs = np.bincount(group[tied], excess != kept[group[tied]], len(counts)) > 0
+        values = self.values.copy()
+        values[latest[differs]] = means[differs]
+        keep = np.zeros(len(self), np.bool_)
+        keep[latest] = True
+        return replace(self, values=values).subset(keep)
+
+
+def canonical_ratings(
+    users: Array,
+    items: Array,
+    values: Array,
+    times: Array | None,
+    user_ids: Sequence[str],
+    item_ids: Sequence[str],
+) -> Ratings:
+    """Ratings from rows in any order, whose users and items index lists of distinct ids."""
+    users, sorted_users = _recoded(users, user_ids)
+    items, sorted_items = _recoded(items, item_ids)
+    key, span = items, len(sorted_items)
+    if times is not None:
+        key, span = _sort_key(*_time_ranks(times), key, span)
+    order = np.argsort(_sort_key(users, len(sorted_users), key, span)[0])
+    del key
+    return Ratings(
+        users[order],
+        items[order],
+        np.asarray(values, np.float64)[order] + 0.0,  # Adding zero turns −0.0 into 0.0.
+        None if times is None else np.asarray(times, np.float64)[order],
+        sorted_users,
+        sorted_items,
+    )
+
+
+def _recoded(codes: Array, ids: Sequence[str]) -> tuple[Codes, Ids]:
+    names = list(ids)
+    order = sorted(range(len(names)), key=names.__getitem__)
+    order.sort(key=[len(name) for name in names].__getitem__)  # id_order, without its tuples.
+    rank = np.empty(len(names), np.int32)
+    rank[order] = np.arange(len(names))
+    return _compacted(rank.take(codes), np.array(names, object)[order])
+
+
+def _compacted(codes: Codes, ids: Ids) -> tuple[Codes, Ids]:
+    used = np.zeros(len(ids), np.bool_)
+    used[codes] = True
+    if used.all():
+        return codes, ids
+    return (np.cumsum(used, dtype=np.int32) - np.int32(1)).take(codes), ids[used]
+
+
+def _ranks(values: Array) -> tuple[Indices, int]:
+    distinct, ranks = np.unique(values, return_inverse=True)
+    return ranks, len(distinct)
+
+
+def _time_ranks(times: Array) -> tuple[Indices, int]:
+    """Small integers in the order of the times, and a bound on them."""
+    first, last = times.min(), times.max()
+    if last - first < 2**32 and np.array_equal(whole := times.astype(np.int64), times):
+        whole -= int(first)
+        return whole, int(last - first) + 1
+    return _ranks(times)
+
+
+def _joined(major: Array, minor: Array, minor_span: int) -> Indices:
+    key = np.multiply(major, minor_span, dtype=np.int64)
+    key += minor
+    return key
+
+
+def _sort_key(major: Array, major_span: int, minor: Array, minor_span: int) -> tuple[Indices, int]:
+    """One integer that orders rows by (major, minor): many times faster than np.lexsort."""
+    if major_span * minor_span >= 2**63:
+        order = np.argsort(minor)
+        minor, minor_span = np.empty(len(order), np.int32), len(order)
+        minor[order] = np.arange(len(order), dtype=np.int32)
+    return _joined(major, minor, minor_span), major_span * minor_span

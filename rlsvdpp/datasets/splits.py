@@ -1,0 +1,93 @@
+"""Cutting ratings into training, validation and test parts."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rlsvdpp.config.schema import TIME_SPLITS, SplitConfig
+from rlsvdpp.datasets.queries import Queries, locate
+from rlsvdpp.datasets.ratings import Ratings
+from rlsvdpp.runtime.arrays import Mask
+from rlsvdpp.runtime.errors import InputError
+from rlsvdpp.runtime.seeds import random_stream
+
+
+@dataclass(frozen=True)
+class Split:
+    train: Ratings
+    held_out: Ratings
+    queries: Queries
+    """The held-out rows in the training part's codes, without their ratings."""
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Which of a config's test parts: repeats count the seed up, and kfold counts the index."""
+
+    seed: int
+    index: int = 0
+
+
+def folds_of(config: SplitConfig, seed: int) -> list[Fold]:
+    count = config.folds if config.kind == "kfold" else 1
+    return [Fold(seed + repeat, k) for repeat in range(config.repeats) for k in range(count)]
+
+
+def split_of(train: Ratings, held_out: Ratings) -> Split:
+    return Split(train, held_out, locate(train, held_out))
+
+
+def cut_test(ratings: Ratings, config: SplitConfig, fold: Fold) -> Split:
+    """Training and test parts. Only under global-time may `ratings` still hold repeated pairs."""
+    fraction = 1 / config.folds if config.kind == "kfold" else config.test_fraction
+    held = _held_out(ratings, config.kind, fraction, fold.index, fold.seed, "test")
+    train, test = _sides(ratings, held, config.kind, "test")
+    if config.kind == "global-time":  # Each side apart: the future must not delete a training row.
+        train, test = train.without_repeats(), test.without_repeats()
+    return split_of(train, test)
+
+
+def cut_validation(train: Ratings, config: SplitConfig, seed: int, part: int = 0) -> Split:
+    """A validation part, cut from the training part as the test part was.
+
+    Further parts are disjoint from it. Under time splits each lies just before the last one.
+    """
+    kind, fraction = config.kind, config.validation_fraction
+    if kind in TIME_SPLITS and part:
+        train, part = cut_validation(train, config, seed, part - 1).train, 0
+    held = _held_out(train, kind, fraction, part, seed, "validation")
+    return split_of(*_sides(train, held, kind, "validation"))
+
+
+def _held_out(
+    ratings: Ratings, kind: str, fraction: float, part: int, seed: int, purpose: str
+) -> Mask:
+    if kind not in TIME_SPLITS:
+        first, last = (round(len(ratings) * fraction * edge) for edge in (part, part + 1))
+        order = np.arange(len(ratings), dtype=np.int32)
+        random_stream(seed, purpose).shuffle(order)
+        held = np.zeros(len(ratings), np.bool_)
+        held[order[first:last]] = True
+        return held
+    if ratings.times is None:
+        raise InputError(f"A {kind} split needs times, and these ratings have no time column.")
+    if kind == "user-time":
+        counts = np.diff(ratings.starts)
+        n_held = np.minimum(np.floor(counts * fraction + 0.5).astype(np.int64), counts - 1)
+        return np.arange(len(ratings)) >= np.repeat(ratings.starts[1:] - n_held, counts)
+    # The cut-off is a whole second, so that no second lies on both sides.
+    return ratings.times >= np.floor(np.quantile(ratings.times, 1 - fraction, method="higher"))
+
+
+def _sides(ratings: Ratings, held: Mask, kind: str, purpose: str) -> tuple[Ratings, Ratings]:
+    if held.all() or not held.any():
+        reason = {
+            "user-time": "Users have too few ratings each",
+            "global-time": "Too many ratings share one time",
+        }.get(kind, "There are too few ratings")
+        setting = "folds" if (kind, purpose) == ("kfold", "test") else f"{purpose}_fraction"
+        raise InputError(
+            f"The {kind} split of {len(ratings):,} ratings leaves the "
+            f"{'training' if held.any() else purpose} part empty. {reason} for split.{setting}."
+        )
+    return ratings.subset(~held), ratings.subset(held)

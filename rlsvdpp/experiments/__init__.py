@@ -1,0 +1,1 @@
+"""Evaluation, sweeps, trained predictors and the work folder."""
