@@ -64,6 +64,7 @@ class QConfig(Section, frozen=True):
     gamma: tuple[Annotated[float, Meta(ge=0, lt=1)], ...] = (0.0, 0.4, 0.5, 0.6)
     passes: Annotated[int, Meta(ge=1, le=1000)] = 1
     max_levels: Annotated[int, Meta(ge=2, le=128)] = 21
+    bins: Annotated[int, Meta(ge=2, le=128)] = 10
 
     def __post_init__(self) -> None:
         if not (self.alpha and self.gamma):

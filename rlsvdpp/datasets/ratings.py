@@ -68,17 +68,22 @@ class Ratings:
 
     def subset(self, keep: Mask) -> "Ratings":
         """The kept rows, recoded so that nothing remains of ids that only other rows use."""
-        rows = np.flatnonzero(keep)
+        rows = np.flatnonzero(keep)  # Several times faster than masking each column.
         users, user_ids = _compacted(self.users[rows], self.user_ids)
         items, item_ids = _compacted(self.items[rows], self.item_ids)
         times = None if self.times is None else self.times[rows]
         return Ratings(users, items, self.values[rows], times, user_ids, item_ids)
 
-    def without_repeats(self) -> "Ratings":
-        """One row for each (user, item): its latest rating, or the mean of several latest."""
+    @cached_property
+    def n_repeats(self) -> int:
+        """The rows that `without_repeats` removes."""
         pair = _joined(self.users, self.items, self.n_items)
         pair.sort()
-        if not (pair[1:] == pair[:-1]).any():
+        return int(np.count_nonzero(pair[1:] == pair[:-1]))
+
+    def without_repeats(self) -> "Ratings":
+        """One row for each (user, item): its latest rating, or the mean of several latest."""
+        if not self.n_repeats:
             return self
         pair = _joined(self.users, self.items, self.n_items)
         order = np.argsort(pair, kind="stable")
@@ -127,6 +132,23 @@ def canonical_ratings(
         sorted_users,
         sorted_items,
     )
+
+
+def merged(first: Ratings, second: Ratings) -> Ratings:
+    """The rows of both."""
+    user_ids, users = _merged_codes(first.user_ids, first.users, second.user_ids, second.users)
+    item_ids, items = _merged_codes(first.item_ids, first.items, second.item_ids, second.items)
+    times = None if first.times is None or second.times is None else [first.times, second.times]
+    values = np.concatenate([first.values, second.values])
+    return canonical_ratings(
+        users, items, values, None if times is None else np.concatenate(times), user_ids, item_ids
+    )
+
+
+def _merged_codes(ids: Ids, codes: Codes, more_ids: Ids, more: Codes) -> tuple[list[str], Codes]:
+    places = {name: place for place, name in enumerate(dict.fromkeys([*ids, *more_ids]))}
+    recode = np.array([places[name] for name in more_ids], np.int32)
+    return list(places), np.concatenate([codes, recode[more]])
 
 
 def _recoded(codes: Array, ids: Sequence[str]) -> tuple[Codes, Ids]:

@@ -1,0 +1,52 @@
+"""Two controls that gain what a correction can gain without using order."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rlsvdpp.corrections.base import Lesson, Shifts
+from rlsvdpp.corrections.history import View
+from rlsvdpp.corrections.qtable import QTable, learn_q
+from rlsvdpp.datasets.shuffling import shuffled_within_users
+from rlsvdpp.runtime.seeds import random_stream
+
+
+@dataclass(frozen=True)
+class Offset:
+    """One constant for every prediction."""
+
+    value: float
+
+    def shifts(self, view: View) -> Shifts:
+        return Shifts(np.zeros(len(view.predictions), np.int32), np.full((1, 1), self.value))
+
+
+def learn_offset(lesson: Lesson) -> Offset:
+    return Offset(float(lesson.base.rewards.mean()))
+
+
+@dataclass(frozen=True)
+class Shuffled:
+    """A Q-table for shuffled sequences, in which each query takes a random place."""
+
+    table: QTable
+    history: str
+    seed: int
+
+    def shifts(self, view: View) -> Shifts:
+        first, users = view.past.first, view.queries.users
+        if self.history == "revealed":  # Shuffling must not bring a later held-out rating forward.
+            counts = view.past.stop - first
+        else:
+            counts = np.bincount(view.past.rows.users + 1)[users + 1] * (users >= 0)
+        random = random_stream(self.seed, "shuffled queries")
+        place = random.integers(0, counts + 1)
+        action = random.integers(0, np.maximum(counts, 1))
+        state = (action + random.integers(1, np.maximum(counts, 2))) % np.maximum(counts, 1)
+        rows = first + np.where(place >= 2, state, -1), first + np.where(place >= 1, action, -1)
+        return Shifts(self.table.cells(view, *rows), self.table.values)
+
+
+def learn_shuffled(lesson: Lesson) -> Shuffled:
+    order = shuffled_within_users(lesson.base.train, random_stream(lesson.seed, "shuffled"))
+    return Shuffled(learn_q(lesson, order), lesson.history, lesson.seed)

@@ -1,0 +1,23 @@
+"""The rating levels that index the Q-table."""
+
+import numpy as np
+
+from rlsvdpp.config.schema import QConfig
+from rlsvdpp.runtime.arrays import Array, Floats
+
+
+def rating_levels(values: Floats, config: QConfig) -> Floats:
+    """The distinct training ratings, or on a continuous scale the middles of equal-count bins."""
+    distinct = np.unique(values)
+    if len(distinct) <= config.max_levels:
+        return distinct
+    middles = (np.arange(config.bins) + 0.5) / config.bins
+    return np.unique(np.quantile(values, middles, method="nearest"))
+
+
+def nearest_level(levels: Floats, values: Floats) -> Array:
+    """Each value's level number, as uint8. Halves round up."""
+    numbers = np.zeros(len(values), np.uint8)
+    for edge in (levels[1:] + levels[:-1]) / 2:  # For a few levels, faster than a binary search.
+        numbers += values >= edge
+    return numbers

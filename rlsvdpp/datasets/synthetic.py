@@ -1,0 +1,55 @@
+"""Seeded synthetic ratings with planted taste and order effects."""
+
+import numpy as np
+
+from rlsvdpp.datasets.ratings import Ratings, canonical_ratings
+from rlsvdpp.runtime.seeds import random_stream
+
+_FACTORS = 4
+_FIRST_TIME = 1.5e9
+_MOOD_MEMORY = 0.85
+
+
+def demo_ratings() -> Ratings:
+    return synthetic_ratings(n_users=1000, n_items=400, mean_count=80)
+
+
+def synthetic_ratings(
+    n_users: int, n_items: int, mean_count: int, order_effect: float = 0.45, seed: int = 0
+) -> Ratings:
+    """Whole stars from 1 to 5: biases + taste + mood + noise.
+
+    A user's mood drifts from one rating to the next with standard deviation `order_effect`. At
+    zero, order and time say nothing about a rating.
+    """
+    random = random_stream(seed, "synthetic")
+    counts = random.lognormal(np.log(mean_count) - 0.125, 0.5, n_users).astype(np.int64)
+    counts = counts.clip(3, n_items)
+    # The largest Gumbel-perturbed log weights are a weighted draw without replacement.
+    appeal = random.gumbel(size=(n_users, n_items)) - 0.7 * np.log(np.arange(n_items) + 10)
+    favourites = np.argsort(-appeal, axis=1)
+    users, places = np.nonzero(np.arange(n_items) < counts[:, None])
+    items = favourites[users, places][np.lexsort((random.random(len(users)), users))]
+
+    mood = random.normal(size=(counts.max(), n_users))
+    for place in range(1, len(mood)):
+        mood[place] = _MOOD_MEMORY * mood[place - 1] + (1 - _MOOD_MEMORY**2) ** 0.5 * mood[place]
+    tastes, traits = (random.normal(0, 0.45, (n, _FACTORS)) for n in (n_users, n_items))
+    liking = (
+        3.5
+        + random.normal(0, 0.35, n_users)[users]
+        + random.normal(0, 0.45, n_items)[items]
+        + (tastes[users] * traits[items]).sum(axis=1)
+        + order_effect * mood[places, users]
+        + random.normal(0, 0.55, len(users))
+    )
+    pauses = random.choice([0, 20, 200, 2e5], mood.shape, p=[0.15, 0.55, 0.25, 0.05])
+    times = _FIRST_TIME + random.integers(0, 10**7, n_users) + pauses.cumsum(axis=0)
+    return canonical_ratings(
+        users,
+        items,
+        liking.round().clip(1, 5),
+        times[places, users],
+        [f"u{user + 1}" for user in range(n_users)],
+        [f"i{item + 1}" for item in range(n_items)],
+    )

@@ -1,0 +1,170 @@
+"""Surprise's SGD loop for SVD and SVD++, compiled.
+
+Surprise visits ratings user by user, and at each one re-sums and updates all n = |N(u)| vectors
+y_j. They all get the same affine update, so it can wait until the user's last rating. With
+z = Σ y_j / √n, w = p_u + z, error e and decays d = 1 − lr·reg:
+
+    each rating:      q_i ← d_q·q_i + lr_q·e·w
+                      z ← d_y·z + lr_y·e·q_i
+                      w ← d_p·w + (d_y − d_p)·z + (lr_p + lr_y)·e·q_i      (old values on the right)
+    end of the user:  y_j ← d_yⁿ·y_j + (z − d_yⁿ·z₀) / √n
+
+Where d_y = d_p, as by default, z follows from w at the end, and SVD++ runs SVD's inner loop.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rlsvdpp.runtime.arrays import Array, Codes, Floats, Indices
+from rlsvdpp.runtime.compiled import kernel
+from rlsvdpp.runtime.errors import DivergedError
+from rlsvdpp.runtime.lanes import WIDTH, aligned_zeros, load, prefetch, spread, store, total
+
+_LOOKAHEAD = 4
+_RUNAWAY = 1e30
+_ROWS_PER_DRAW = 4096
+
+
+@dataclass(frozen=True)
+class Visits:
+    """The order of an epoch: `users` in turn, each with the rows starts[u]:starts[u + 1]."""
+
+    users: Codes
+    starts: Indices
+    items: Codes
+    values: Floats
+    n_items: int
+
+
+def run_sgd(
+    algorithm: Any,
+    visits: Visits,
+    mean: float,
+    random: np.random.RandomState,
+    on_epoch: Callable[[int], None],
+) -> None:
+    """Set bu, bi, pu, qi and yj on a Surprise algorithm. No user may list an item twice."""
+    implicit = hasattr(algorithm, "lr_yj")
+    biased = getattr(algorithm, "biased", True)
+    learned = ["bu", "bi"] * biased + ["pu", "qi"] + ["yj"] * implicit
+    steps = []
+    for name in ("bu", "bi", "pu", "qi", "yj"):
+        rate = float(getattr(algorithm, f"lr_{name}")) if name in learned else 0.0
+        steps += [rate, 1 - rate * float(getattr(algorithm, f"reg_{name}", 0))]
+
+    n_users, n_items, n_factors = len(visits.users), visits.n_items, algorithm.n_factors
+    # Surprise's order of draws.
+    pu, qi, yj = (_drawn(algorithm, n, random) for n in (n_users, n_items, n_items * implicit))
+    bu, bi = np.zeros(n_users), np.zeros(n_items)
+    algorithm.bu, algorithm.bi = bu, bi
+    algorithm.pu, algorithm.qi = pu[:, :n_factors], qi[:, :n_factors]
+    if implicit:
+        algorithm.yj = yj[:, :n_factors]
+    # Unsigned indices spare Numba's test for negative ones.
+    order = (visits.users, visits.starts, visits.items.view(np.uint32), visits.values)
+    scratch = aligned_zeros((2, n_factors))
+    for epoch in range(algorithm.n_epochs):
+        on_epoch(epoch)
+        _epoch(*order, float(mean) * biased, tuple(steps), bu, bi, pu, qi, yj, scratch)
+        if not np.isfinite(bi).all():
+            break
+    require_converged(algorithm)
+
+
+def require_converged(algorithm: Any) -> None:
+    """Surprise clips NaN to the top rating, which would give a diverged fit a plausible RMSE."""
+    for name in ("bu", "bi", "pu", "qi", "yj"):
+        values = getattr(algorithm, name, np.zeros(0))
+        if not -_RUNAWAY < values.min(initial=0) <= values.max(initial=0) < _RUNAWAY:
+            label, key = ("SVD++", "svdpp") if hasattr(algorithm, "yj") else ("SVD", "svd")
+            raise DivergedError(
+                f"{label} diverged: its parameters grew without bound. Lower the learning rate "
+                f"{key}.lr_all (now {algorithm.lr_qi:g}); Surprise's default suits five stars."
+            )
+
+
+def _drawn(algorithm: Any, n_rows: int, random: np.random.RandomState) -> Floats:
+    factors = aligned_zeros((n_rows, algorithm.n_factors))
+    for first in range(0, n_rows, _ROWS_PER_DRAW):  # In blocks, to hold no second copy.
+        block = factors[first : first + _ROWS_PER_DRAW, : algorithm.n_factors]
+        block[:] = random.normal(algorithm.init_mean, algorithm.init_std_dev, block.shape)
+    return factors
+
+
+@kernel
+def _epoch(
+    users: Codes,
+    starts: Indices,
+    items: Array,
+    values: Floats,
+    mean: float,
+    steps: Any,
+    bu: Floats,
+    bi: Floats,
+    pu: Floats,
+    qi: Floats,
+    yj: Floats,
+    z: Floats,
+) -> None:
+    """pu[u] holds w while u is visited; z[0] is the running z and z[1] is z₀."""
+    lr_bu, d_bu, lr_bi, d_bi, lr_p, d_p, lr_q, d_q, lr_y, d_y = steps
+    width, last_row = pu.shape[1], len(items) - 1
+    implicit_width = width if len(yj) else 0
+    lr_w = lr_p + lr_y
+    track_z = len(yj) > 0 and (d_y != d_p or lr_w == 0)
+    zero = spread(0.0)
+    for u in users:
+        first, stop = starts[u], starts[u + 1]
+        norm = spread(1 / np.sqrt(stop - first))
+        decay = spread(d_y ** (stop - first))
+        for f in range(0, implicit_width, WIDTH):
+            z0 = zero
+            for t in range(first, stop):
+                z0 = z0 + load(yj, items[np.uint64(t)], f)
+            z0 = z0 * norm
+            w = load(pu, u, f) + z0
+            store(pu, u, f, w)
+            store(z, 0, f, z0 if track_z else w)
+            store(z, 1, f, z0)
+
+        product = zero
+        for f in range(0, width, WIDTH):
+            product = product + load(qi, items[first], f) * load(pu, u, f)
+        dot, user_bias = total(product), bu[u]
+        for t in range(first, stop):
+            i = items[np.uint64(t)]
+            following = items[np.uint64(t + 1 if t < last_row else last_row)]
+            soon = items[np.uint64(t + _LOOKAHEAD if t + _LOOKAHEAD < last_row else last_row)]
+            e = values[np.uint64(t)] - mean - bi[i] - user_bias - dot
+            user_bias = d_bu * user_bias + lr_bu * e
+            bi[i] = d_bi * bi[i] + lr_bi * e
+            # The next dot product is linear in e. Its two parts need not wait for e, which
+            # takes the slow sums off the chain that links one rating to the next.
+            fixed, slope = zero, zero
+            for f in range(0, width, WIDTH):
+                prefetch(qi, soon, f)
+                w, q, q_next = load(pu, u, f), load(qi, i, f), load(qi, following, f)
+                store(qi, i, f, spread(d_q) * q + spread(lr_q * e) * w)
+                w = spread(d_p) * w
+                if track_z:
+                    w = w + spread(d_y - d_p) * load(z, 0, f)
+                    store(z, 0, f, spread(d_y) * load(z, 0, f) + spread(lr_y * e) * q)
+                fixed, slope = fixed + q_next * w, slope + q_next * q
+                store(pu, u, f, w + spread(lr_w * e) * q)
+            dot = total(fixed) + e * (lr_w * total(slope))
+        bu[u] = user_bias
+
+        for f in range(0, implicit_width, WIDTH):
+            w, z0 = load(pu, u, f), load(z, 1, f)
+            if track_z:
+                gained = load(z, 0, f) - decay * z0
+            else:  # z[0] holds the first w, and z has had its share of all that w gained.
+                gained = spread(lr_y / lr_w) * (w - decay * load(z, 0, f))
+            store(pu, u, f, w - (decay * z0 + gained))
+            gained = gained * norm
+            for t in range(first, stop):
+                j = items[np.uint64(t)]
+                store(yj, j, f, decay * load(yj, j, f) + gained)
