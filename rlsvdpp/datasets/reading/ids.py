@@ -1,0 +1,66 @@
+"""Ids, which are text whatever their column's type."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from rlsvdpp.datasets.reading.table import CellError, Cells, cast, view
+from rlsvdpp.runtime.arrays import Array, Codes
+
+
+class Coder:
+    """Numbers the distinct values of a column that arrives in blocks."""
+
+    def __init__(self) -> None:
+        self.distinct: Cells = pa.nulls(0, pa.large_string())
+        self._codes = bytearray()
+        self._waiting: list[Cells] = []
+        self._n_waiting = 0
+
+    def add(self, texts: Cells) -> None:
+        self._waiting.append(texts.cast(pa.large_string()))
+        self._n_waiting += len(texts)
+        # Each round hashes the known values again, so rounds get rarer as those grow.
+        if self._n_waiting >= 3 * len(self.distinct):
+            self._encode()
+
+    def codes(self) -> Codes:
+        """Each row's place in `distinct`."""
+        self._encode()
+        return np.frombuffer(self._codes, np.int32)
+
+    def _encode(self) -> None:
+        if self._n_waiting:
+            chunks = pa.chunked_array([self.distinct, *self._waiting]).dictionary_encode().chunks
+            for chunk in chunks[1 if len(self.distinct) else 0 :]:
+                self._codes += view(chunk.indices, np.int32).data
+            self.distinct = chunks[-1].dictionary
+        self._waiting, self._n_waiting = [], 0
+
+
+class IdColumn:
+    def __init__(self) -> None:
+        self._coder = Coder()
+
+    def add(self, cells: Cells, places: Sequence[int] | Array) -> None:
+        if pa.types.is_floating(cells.type):  # pandas turns whole numbers into floats readily.
+            whole = cast(cells, pa.int64())
+            if whole is None:
+                numbers = cells.to_pylist()
+                row = next(k for k, n in enumerate(numbers) if not n.is_integer() or abs(n) > 2**24)
+                raise CellError(places[row], numbers[row], "is no exact id. Store ids as text")
+            cells = whole
+        texts = cast(cells, pa.string())
+        if texts is None:
+            raise CellError(places[0], cells[0], "cannot be an id")
+        self._coder.add(texts)
+
+    @property
+    def size(self) -> int:
+        """Roughly the bytes that the distinct ids will take."""
+        return 3 * self._coder.distinct.nbytes + 200 * len(self._coder.distinct)
+
+    def finish(self) -> tuple[Codes, list[str]]:
+        """Each row's code, and the distinct ids."""
+        return self._coder.codes(), self._coder.distinct.to_pylist()

@@ -1,0 +1,83 @@
+"""Numbers in cells, and the column of ratings."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rlsvdpp.config.data import DataConfig
+from rlsvdpp.datasets.reading.table import CellError, Cells, cast, is_text, view
+from rlsvdpp.runtime.arrays import Array, Floats, Mask
+
+MAX_RATING = 1e12
+_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+_SET_DECIMAL = "Set data.decimal to comma or point"
+
+
+def matches(texts: Cells, pattern: str) -> Mask:
+    return view(pc.match_substring_regex(texts, pattern).cast(pa.uint8()), np.bool_)
+
+
+def plain_numbers(cells: Cells) -> Floats | None:
+    """The cells' values, if all are numbers as a program writes them."""
+    if pa.types.is_integer(cells.type):
+        return view(cells.cast(pa.float64(), safe=False), np.float64)
+    if pa.types.is_decimal(cells.type) or cells.type == pa.float32():
+        cells = cells.cast(pa.string())  # So that 3.7 is the 3.7 of a text file.
+    numbers = cast(cells, pa.float64())
+    return None if numbers is None else view(numbers, np.float64)
+
+
+def written_numbers(texts: Cells, decimal: str | None) -> Floats:
+    """Numbers as people write them, with NaN for other text. Unless told, a comma is decimal."""
+    texts = pc.replace_substring(texts, "−", "-")
+    grouping = {"comma": r"[.\pZ']", "point": r"[,\pZ']", None: r"[\pZ']"}[decimal]
+    grouped = pc.match_substring_regex(texts, rf"^[+-]?[1-9]\d?\d?({grouping}\d{{3}})+([.,]\d*)?$")
+    texts = pc.if_else(grouped, pc.replace_substring_regex(texts, grouping, ""), texts)
+    if decimal != "point":
+        texts = pc.replace_substring(texts, ",", ".")
+    texts = pc.if_else(pc.match_substring_regex(texts, _NUMBER), texts, "nan")
+    return view(texts.cast(pa.float64()), np.float64)
+
+
+def refuse_first(bad: Mask, cells: Cells, places: Sequence[int] | Array, problem: str) -> None:
+    if bad.any():
+        row = int(bad.argmax())
+        raise CellError(places[row], cells[row], problem)
+
+
+class RatingColumn:
+    def __init__(self, data: DataConfig) -> None:
+        self._decimal, self._scale = data.decimal, data.scale
+        self._values = bytearray()
+        self._doubt: CellError | None = None
+        self._comma_is_decimal = False
+
+    def add(self, cells: Cells, places: Sequence[int] | Array) -> None:
+        values = None if is_text(cells) and self._decimal == "comma" else plain_numbers(cells)
+        if values is None:
+            if not is_text(cells):
+                raise CellError(places[0], cells[0], "is not a number")
+            values = written_numbers(cells, self._decimal)
+            if self._decimal is None:
+                self._weigh_commas(cells, places)
+        refuse_first(~np.isfinite(values), cells, places, "is not a finite number")
+        low, high = self._scale or (-MAX_RATING, MAX_RATING)
+        bounds = f"{'data.scale' if self._scale else 'the limits'}, {low:g} to {high:g}"
+        refuse_first((values < low) | (values > high), cells, places, f"is outside {bounds}")
+        self._values += values.data
+
+    def _weigh_commas(self, cells: Cells, places: Sequence[int] | Array) -> None:
+        """1,250 alone could be a thousand; one cell such as 3,5 settles the whole column."""
+        doubtful = matches(cells, r"^[+-]?[1-9]\d?\d?,\d{3}$")
+        self._comma_is_decimal |= bool((matches(cells, ",") & ~doubtful).any())
+        if self._doubt is None and doubtful.any():
+            row = int(doubtful.argmax())
+            problem = f"may hold a decimal comma or a thousands comma. {_SET_DECIMAL}"
+            self._doubt = CellError(places[row], cells[row], problem)
+
+    def finish(self) -> Floats:
+        if self._doubt and not self._comma_is_decimal:
+            raise self._doubt
+        return np.frombuffer(self._values, np.float64)

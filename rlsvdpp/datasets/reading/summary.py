@@ -1,0 +1,44 @@
+"""The words that tell the user what was understood."""
+
+import numpy as np
+
+from rlsvdpp.datasets.ratings import Ratings
+from rlsvdpp.datasets.reading.table import Table, shown
+
+_YEAR = 365 * 86_400
+_MOST_IGNORED_SHOWN = 4
+
+
+def column_label(table: Table, position: int) -> str:
+    """Its name, or else its position from 0, as data.columns takes them."""
+    name = table.header[position] if table.header else ""
+    return shown(name) if name else str(position)
+
+
+def describe_columns(table: Table, roles: dict[str, int], time_reading: str) -> str:
+    used = ", ".join(f"{role} {column_label(table, k)}" for role, k in roles.items())
+    used += f" ({time_reading})" if "time" in roles else ", no time"
+    width = len(table.header or table.sample)
+    ignored = [column_label(table, k) for k in range(width) if k not in roles.values()]
+    if len(ignored) > _MOST_IGNORED_SHOWN:
+        ignored[_MOST_IGNORED_SHOWN:] = ["…"]
+    unused = [f"ignored {', '.join(ignored)}"] if ignored else []
+    return "; ".join([f"Columns: {used}", *unused, *table.remarks])
+
+
+def describe_ratings(ratings: Ratings) -> str:
+    parts = [
+        f"{len(ratings):,} ratings from {ratings.values.min():g} to {ratings.values.max():g}",
+        f"{ratings.n_users:,} users",
+        f"{ratings.n_items:,} items",
+    ]
+    if ratings.times is not None:
+        first, last = ratings.times.min(), ratings.times.max()
+        if max(-first, last) < _YEAR:  # A counter, more likely than the year 1970.
+            parts.append(f"times {first:.10g} to {last:.10g}")
+        else:
+            days = np.array([first, last], np.int64).astype("datetime64[s]").astype("datetime64[D]")
+            parts.append(f"{days[0]} to {days[1]}")
+    repeats = len(ratings) - len(ratings.without_repeats())
+    parts.append(f"{repeats or 'no':{',' if repeats else ''}} repeated pair{'s' * (repeats != 1)}")
+    return ", ".join(parts)
