@@ -66,7 +66,7 @@ def named_roles(header: list[str], columns: Columns) -> dict[str, list[int]]:
 def find_roles(table: Table, columns: Columns, needed: tuple[str, ...]) -> dict[str, int]:
     """The position of each needed role, and of the time if there is one."""
     given = {role: getattr(columns, role) for role in (*needed, "time")}
-    if str(given["time"]).lower() == NO_COLUMN:
+    if isinstance(columns.time, str) and columns.time.lower() == NO_COLUMN:
         del given["time"]
     width = len(table.header or table.sample)
     for role, position in given.items():
