@@ -6,7 +6,6 @@ from pathlib import Path
 from rlsvdpp.config.data import DEMO, DataConfig
 from rlsvdpp.datasets.movielens import MovieLens, known_set
 from rlsvdpp.datasets.ratings import Ratings
-from rlsvdpp.datasets.reading import read_ratings
 from rlsvdpp.runtime.errors import InputError, suggestion
 from rlsvdpp.runtime.progress import Progress, silent
 
@@ -34,18 +33,25 @@ def load_ratings(data: DataConfig, data_dir: Path, progress: Progress = silent) 
 
         name, ratings = "synthetic demo", demo_ratings()
     else:
-        name, path, known = _located(data.source, data_dir, progress)
-        ratings = read_ratings(path, data, progress, name)
+        name, ratings, known = _read(data.source, data, data_dir, progress)
     test = None
     if data.test is not None:
-        test_name, path, _ = _located(_beside(data.test, known), data_dir, progress)
-        test = read_ratings(path, data, progress, test_name)
+        test_name, test, _ = _read(_beside(data.test, known), data, data_dir, progress)
         if ratings.times is not None and test.times is None:
             raise InputError(
                 f"{name} has times and {test_name} has none. Add them, or set "
                 "data.columns.time=none to use no times."
             )
     return Dataset(name, ratings, test, synthetic, known, data_dir)
+
+
+def _read(
+    source: str, data: DataConfig, data_dir: Path, progress: Progress
+) -> tuple[str, Ratings, MovieLens | None]:
+    from rlsvdpp.datasets.reading import read_ratings  # The demo need not wait for Arrow.
+
+    name, path, known = _located(source, data_dir, progress)
+    return name, read_ratings(path, data, progress, name), known
 
 
 def _beside(test: str, known: MovieLens | None) -> str:

@@ -103,7 +103,9 @@ class _Rows:
                 if role == "time" and self.time_is_optional:
                     self.has_time += present[in_use].data
                 elif (missing := in_use & ~present).any():
-                    raise CellError(places[int(missing.argmax())], None, f"the {role} is missing")
+                    hint = ". To use no times, set data.columns.time=none" * (role == "time")
+                    problem = f"the {role} is missing{hint}"
+                    raise CellError(places[int(missing.argmax())], None, problem)
                 if not present.all():
                     cells, places = cells.filter(pa.array(present)), np.array(places)[present]
                 if len(cells):

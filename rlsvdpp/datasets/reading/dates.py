@@ -5,16 +5,14 @@ together, when all of them can show whether the day or the month comes first.
 """
 
 import re
-from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 
 import numpy as np
 import pyarrow.compute as pc
 
-from rlsvdpp.datasets.reading.numbers import refuse_first
-from rlsvdpp.datasets.reading.table import CellError, Cells, view
-from rlsvdpp.runtime.arrays import Array, Codes, Floats
+from rlsvdpp.datasets.reading.table import CellError, Cells, Places, refuse_first, view
+from rlsvdpp.runtime.arrays import Codes, Floats
 
 _PARTS = (
     r"(?is)^(?P<day>.*?)(?:(?:T|,?\pZ+(?:at )?|_)(?P<clock>\d\d?:\d\d.*?)(?P<year> [12]\d{3})?)?$"
@@ -25,12 +23,13 @@ _CLOCK = re.compile(
     re.IGNORECASE,
 )
 _NOISE = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b|(?<=sep)t\b")
-_CLEAR_FORMS = ("%Y %m %d", "%d %b %Y", "%b %d %Y", "%d %B %Y", "%B %d %Y", "%Y %b %d", "%Y%m%d")
-_ORDERED_FORMS = {
-    "day-first": ("%d %m %Y", "%d %m %y", "%d %b %y", "%b %d %y"),
-    "month-first": ("%m %d %Y", "%m %d %y", "%d %b %y", "%b %d %y"),
-    "year-first": ("%y %m %d", "%y %b %d"),
+_MONTHS = "january february march april may june july august september october november december"
+_MONTH_NUMBERS = {
+    name: number for number, month in enumerate(_MONTHS.split(), 1) for name in (month, month[:3])
 }
+_ORDERS = {"day-first": (2, 1, 0), "month-first": (2, 0, 1), "year-first": (0, 1, 2)}
+"""Where the year, the month and the day stand."""
+_LONGEST_CLOCK = 40
 _NOT_A_TIME = "is not a date or time that can be read. Write it like 2024-01-31 18:30:00"
 
 
@@ -39,10 +38,10 @@ class SpeltDates:
         self._order = order
         self._codes: dict[str, int] = {}
         self._examples: list[tuple[int, str]] = []
-        self._readings: dict[str, list[float]] = {name: [] for name in _ORDERED_FORMS}
+        self._readings: dict[str, list[float]] = {name: [] for name in _ORDERS}
         self._blocks: list[tuple[int, Codes]] = []
 
-    def add_clocks(self, cells: Cells, places: Sequence[int] | Array, first_row: int) -> Floats:
+    def add_clocks(self, cells: Cells, places: Places, first_row: int) -> Floats:
         """Each cell's seconds since the UTC midnight of its day, which is kept for `add_days`."""
         parts = pc.extract_regex(cells, _PARTS)
         clocks = parts.field("clock").dictionary_encode()
@@ -73,17 +72,15 @@ class SpeltDates:
         return "dates" if plain and order != "year-first" else f"{order} dates"
 
     def _learn(self, day: str, place: int, cell: str) -> None:
-        words = " ".join(re.findall(r"\d+|[a-z]+", _NOISE.sub("", day.lower())))
-        clear = _midnight(words, _CLEAR_FORMS) if re.search(r"\d{4}", words) else np.nan
-        for order, forms in _ORDERED_FORMS.items():
-            self._readings[order].append(_midnight(words, forms) if np.isnan(clear) else clear)
+        for order, midnight in zip(_ORDERS, _midnights(day), strict=True):
+            self._readings[order].append(midnight)
         if all(np.isnan(readings[-1]) for readings in self._readings.values()):
             raise CellError(place, cell, _NOT_A_TIME)
         self._codes[day] = len(self._codes)
         self._examples.append((place, cell))
 
     def _settled_order(self) -> str:
-        orders = [self._order] if self._order else list(_ORDERED_FORMS)
+        orders = [self._order] if self._order else list(_ORDERS)
         days = {order: np.array(self._readings[order]) for order in orders}
         fitting = [order for order in orders if not np.isnan(days[order]).any()]
         if not fitting:
@@ -99,18 +96,30 @@ class SpeltDates:
         return fitting[0]
 
 
-def _midnight(words: str, forms: tuple[str, ...]) -> float:
-    for form in forms:
-        with suppress(ValueError):
-            if " " in form or len(words) == len("20240131"):
-                return datetime.strptime(words, form).replace(tzinfo=UTC).timestamp()
+def _midnights(day: str) -> list[float]:
+    """The day's Unix time under each order; NaN where it is no date in that order."""
+    words = re.findall(r"[0-9]+|[a-z]+", _NOISE.sub("", day.lower()))
+    if len(words) != 3:
+        return [np.nan] * len(_ORDERS)
+    readings = [_midnight(*(words[k] for k in places)) for places in _ORDERS.values()]
+    if len(words[0]) == 4 or not "".join(words).isdigit():  # No order changes 2024/1/2 or 2 Jan 24.
+        return [next((time for time in readings if not np.isnan(time)), np.nan)] * len(_ORDERS)
+    return readings
+
+
+def _midnight(year: str, month: str, day: str) -> float:
+    with suppress(ValueError, OverflowError):
+        if len(year) in (2, 4) and len(day) <= 2:
+            century = 0 if len(year) == 4 else 1900 if int(year) >= 69 else 2000  # As in POSIX.
+            number = _MONTH_NUMBERS.get(month) or int(month)
+            return datetime(century + int(year), number, int(day), tzinfo=UTC).timestamp()
     return np.nan
 
 
 def _clock_seconds(clock: str) -> float:
     if not clock:
         return 0.0
-    if not (match := _CLOCK.fullmatch(clock)):
+    if len(clock) > _LONGEST_CLOCK or not (match := _CLOCK.fullmatch(clock)):
         return np.nan
     hour, minute, second, fraction, half, sign, zone_hour, zone_minute = match.groups("")
     if half and int(hour) > 12:

@@ -1,12 +1,10 @@
 """Ids, which are text whatever their column's type."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pyarrow as pa
 
-from rlsvdpp.datasets.reading.table import CellError, Cells, cast, view
-from rlsvdpp.runtime.arrays import Array, Codes
+from rlsvdpp.datasets.reading.table import CellError, Cells, Places, cast, refuse_first, view
+from rlsvdpp.runtime.arrays import Codes
 
 
 class Coder:
@@ -43,17 +41,16 @@ class IdColumn:
     def __init__(self) -> None:
         self._coder = Coder()
 
-    def add(self, cells: Cells, places: Sequence[int] | Array) -> None:
+    def add(self, cells: Cells, places: Places) -> None:
         if pa.types.is_floating(cells.type):  # pandas turns whole numbers into floats readily.
-            whole = cast(cells, pa.int64())
-            if whole is None:
-                numbers = cells.to_pylist()
-                row = next(k for k, n in enumerate(numbers) if not n.is_integer() or abs(n) > 2**24)
-                raise CellError(places[row], numbers[row], "is no exact id. Store ids as text")
-            cells = whole
+            numbers = view(cells.cast(pa.float64()), np.float64)
+            largest = 2.0 ** (np.finfo(f"f{cells.type.byte_width}").nmant + 1)
+            inexact = (numbers != np.rint(numbers)) | (abs(numbers) > largest)
+            refuse_first(inexact, cells, places, "is not an exact whole number. Store ids as text")
+            cells = pa.array(numbers.astype(np.int64))
         texts = cast(cells, pa.string())
         if texts is None:
-            raise CellError(places[0], cells[0], "cannot be an id")
+            raise CellError(places[0], cells[0], "is neither text nor a number")
         self._coder.add(texts)
 
     @property

@@ -14,6 +14,7 @@ from rlsvdpp.runtime.errors import InputError
 STAND_IN = "\x1f"
 """Takes the place of a separator such as `::`, since parsers split at a single byte."""
 
+_MAX_TITLES = 50
 _NO_VALUE = ("", "na", "n/a", "nan", "null", "none")
 
 
@@ -62,7 +63,7 @@ class _Row:
 def find_layout(name: str, lines: list[str], data: DataConfig, needed: tuple[str, ...]) -> Layout:
     if not any(line.strip() for line in lines):
         raise InputError(f"{name} is empty.")
-    if any("\0" in line for line in lines):
+    if 2 * sum("\0" in line for line in lines[:10]) >= len(lines[:10]):
         raise InputError(
             f"{name} is not text or Parquet. Save it as CSV, or set data.encoding if it is text."
         )
@@ -91,9 +92,13 @@ def find_layout(name: str, lines: list[str], data: DataConfig, needed: tuple[str
     body = [row.cells for row in rows[top + has_header :]]
     if has_header:
         header = rows[top].cells
-        if len(body) > 1 and all(len(cells) == len(header) + 1 and cells[-1] for cells in body):
-            header = ["", *header]  # R writes row names without a heading.
+        if body and all(
+            len(cells) == len(header) + 1 and cells[0] == str(k) for k, cells in enumerate(body, 1)
+        ):
+            header = ["", *header]  # R numbers its rows in a column without a heading.
         return Layout(dialect, header, [], rows[top].end, top)
+    if "rating" not in needed:  # Some pairs may leave out the time, and its separator with it.
+        width = max(map(len, body))
     sample = [[cells[k] for cells in body if k < len(cells)] for k in range(width)]
     return Layout(dialect, None, sample, rows[top].start, top)
 
@@ -125,13 +130,16 @@ def _merit(rows: list[_Row], data: DataConfig, needed: tuple[str, ...]) -> tuple
 
 
 def _named_header(rows: list[_Row], data: DataConfig) -> int | None:
-    """The row above the ratings that names most roles, and at least two."""
+    """The row that names most roles, and at least two, with nothing like a rating above it."""
     counts = []
-    for row in rows:
-        if sum(number_in(cell) is not None for cell in row.cells) > 2:
-            counts.append(0 if counts else len(named_roles(row.cells, data.columns)))
-            break
-        counts.append(len(named_roles(row.cells, data.columns)))
+    for row in rows[:_MAX_TITLES]:
+        count = len(named_roles(row.cells, data.columns))
+        if any(number_in(cell) is not None for cell in row.cells):
+            count = count if count > 2 else 0
+            if sum(map(bool, row.cells)) >= _usual_width(rows, 2)[0]:
+                counts.append(count)
+                break
+        counts.append(count)
     return counts.index(max(counts)) if max(counts, default=0) >= 2 else None
 
 
@@ -147,9 +155,8 @@ def _is_title(row: _Row, width: int, needed: tuple[str, ...]) -> bool:
 def _is_header(name: str, rows: list[_Row], needed: tuple[str, ...]) -> bool:
     """Whether a first row without the usual names is a header: words above a column of numbers."""
     first, below = rows[0].cells, [row.cells for row in rows[1:]]
-    if len(first) > 2 and [cell for cell in first if cell] == [
-        str(k) for k in range(len(first) - (not first[0]))
-    ]:
+    positions = [str(k) for k in range(len(first))]
+    if len(first) > 2 and first in (positions, ["", *positions[:-1]]):  # pandas' own labels.
         raise InputError(
             f"{name} starts with {', '.join(first)}, which may be a header or a row. "
             "Set data.header to true or false."

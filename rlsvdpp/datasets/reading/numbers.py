@@ -1,21 +1,27 @@
 """Numbers in cells, and the column of ratings."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from rlsvdpp.config.data import DataConfig
-from rlsvdpp.datasets.reading.table import CellError, Cells, cast, is_text, view
-from rlsvdpp.runtime.arrays import Array, Floats, Mask
+from rlsvdpp.datasets.reading.table import (
+    CellError,
+    Cells,
+    Places,
+    cast,
+    is_text,
+    refuse_first,
+    view,
+)
+from rlsvdpp.runtime.arrays import Floats, Mask
 
 MAX_RATING = 1e12
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _SET_DECIMAL = "Set data.decimal to comma or point"
 
 
-def matches(texts: Cells, pattern: str) -> Mask:
+def _matches(texts: Cells, pattern: str) -> Mask:
     return view(pc.match_substring_regex(texts, pattern).cast(pa.uint8()), np.bool_)
 
 
@@ -35,16 +41,12 @@ def written_numbers(texts: Cells, decimal: str | None) -> Floats:
     grouping = {"comma": r"[.\pZ']", "point": r"[,\pZ']", None: r"[\pZ']"}[decimal]
     grouped = pc.match_substring_regex(texts, rf"^[+-]?[1-9]\d?\d?({grouping}\d{{3}})+([.,]\d*)?$")
     texts = pc.if_else(grouped, pc.replace_substring_regex(texts, grouping, ""), texts)
+    twice = pc.match_substring_regex(texts, r"^\d{1,3}((,\d{3}){2,}|(\.\d{3}){2,})$")
+    texts = pc.if_else(twice, pc.replace_substring_regex(texts, "[.,]", ""), texts)
     if decimal != "point":
         texts = pc.replace_substring(texts, ",", ".")
     texts = pc.if_else(pc.match_substring_regex(texts, _NUMBER), texts, "nan")
     return view(texts.cast(pa.float64()), np.float64)
-
-
-def refuse_first(bad: Mask, cells: Cells, places: Sequence[int] | Array, problem: str) -> None:
-    if bad.any():
-        row = int(bad.argmax())
-        raise CellError(places[row], cells[row], problem)
 
 
 class RatingColumn:
@@ -54,7 +56,7 @@ class RatingColumn:
         self._doubt: CellError | None = None
         self._comma_is_decimal = False
 
-    def add(self, cells: Cells, places: Sequence[int] | Array) -> None:
+    def add(self, cells: Cells, places: Places) -> None:
         values = None if is_text(cells) and self._decimal == "comma" else plain_numbers(cells)
         if values is None:
             if not is_text(cells):
@@ -68,10 +70,10 @@ class RatingColumn:
         refuse_first((values < low) | (values > high), cells, places, f"is outside {bounds}")
         self._values += values.data
 
-    def _weigh_commas(self, cells: Cells, places: Sequence[int] | Array) -> None:
+    def _weigh_commas(self, cells: Cells, places: Places) -> None:
         """1,250 alone could be a thousand; one cell such as 3,5 settles the whole column."""
-        doubtful = matches(cells, r"^[+-]?[1-9]\d?\d?,\d{3}$")
-        self._comma_is_decimal |= bool((matches(cells, ",") & ~doubtful).any())
+        doubtful = _matches(cells, r"^[+-]?[1-9]\d?\d?,\d{3}$")
+        self._comma_is_decimal |= bool((_matches(cells, ",") & ~doubtful).any())
         if self._doubt is None and doubtful.any():
             row = int(doubtful.argmax())
             problem = f"may hold a decimal comma or a thousands comma. {_SET_DECIMAL}"

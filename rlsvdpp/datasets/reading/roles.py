@@ -5,7 +5,7 @@ import re
 from msgspec import structs
 
 from rlsvdpp.config.data import NO_COLUMN, Columns
-from rlsvdpp.datasets.reading.table import Table, shown
+from rlsvdpp.datasets.reading.table import Table, is_decoded, shown
 from rlsvdpp.runtime.errors import InputError
 
 RATING_ROLES = ("user", "item", "rating")
@@ -38,7 +38,7 @@ _NAMES = {
         ["time", "date", "ratingdate", "daterated", "reviewdate", "reviewtime", "createdat", "t"],
     ],
 }
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+_NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?")
 _EARLIEST_TIME = 1e7
 """Numbers this large in a file without a header are times, not ratings."""
 _LARGEST_USUAL_RATING = 100
@@ -65,8 +65,10 @@ def named_roles(header: list[str], columns: Columns) -> dict[str, list[int]]:
 
 def find_roles(table: Table, columns: Columns, needed: tuple[str, ...]) -> dict[str, int]:
     """The position of each needed role, and of the time if there is one."""
+    if "rating" not in needed:
+        columns = _for_requests(table, columns)
     given = {role: getattr(columns, role) for role in (*needed, "time")}
-    if isinstance(columns.time, str) and columns.time.lower() == NO_COLUMN:
+    if columns.time == NO_COLUMN:
         del given["time"]
     width = len(table.header or table.sample)
     for role, position in given.items():
@@ -83,6 +85,16 @@ def find_roles(table: Table, columns: Columns, needed: tuple[str, ...]) -> dict[
         listed = ", ".join(f"{role} {position}" for role, position in roles.items())
         raise InputError(f"Two roles share a column of {table.name} ({listed}). Set data.columns.")
     return roles
+
+
+def _for_requests(table: Table, columns: Columns) -> Columns:
+    """Settings made for a ratings file may name a time column that a file of pairs lacks."""
+    time = columns.time
+    if isinstance(time, int):
+        absent = time >= len(table.header or table.sample)
+    else:
+        absent = time != NO_COLUMN and "time" not in named_roles(table.header or [], columns)
+    return structs.replace(columns, time=None) if absent else columns
 
 
 def _spelling(name: str) -> str:
@@ -108,10 +120,11 @@ def _by_name(
             raise InputError(f"In {name}, the {role} could be {options}. Set data.columns.{role}.")
         elif role != "time" or setting is not None:
             listed = ", ".join(map(shown, header[:12])) + (", …" if len(header) > 12 else "")
+            hint = "" if is_decoded("".join(header)) else " The names also need data.encoding."
             wanted = f"the {role}" if setting is None else shown(setting)
             raise InputError(
                 f"{name} has no column named like {wanted}; its columns are {listed}. "
-                f"Set data.columns.{role} to a name, or to a position from 0."
+                f"Set data.columns.{role} to a name, or to a position from 0.{hint}"
             )
     return roles
 
@@ -127,28 +140,31 @@ def _by_position(
                 "that name. Give a position from 0, or set data.header=true."
             )
     roles = {role: setting for role, setting in given.items() if isinstance(setting, int)}
-    sample = table.sample
-    width = max((k + 1 for k, cells in enumerate(sample) if any(cells)), default=0)
     if len(roles) == len(given):
         return roles
+    sample = table.sample
+    width = len(sample)
+    while width > 3 and not any(sample[width - 1]):  # Separators at the ends of the lines.
+        width -= 1
     usual = {"user": 0, "item": 1, "rating": 2, "time": 3}
     if width > len(usual):
         raise _ambiguous(table, given, f"{width} columns")
-    if "rating" not in given and width == 3 and "time" in given and not isinstance(rating, int):
-        if _largest(sample[2]) >= _EARLIEST_TIME:
+    if width == 3 and "rating" not in given and "time" in given.keys() - roles and rating != 2:
+        if not any(sample[2]) or _largest(sample[2]) >= _EARLIEST_TIME:
             usual["time"] = 2
-        elif "time" not in roles and _largest(sample[2]) > _LARGEST_USUAL_RATING:
+        elif _largest(sample[2]) > _LARGEST_USUAL_RATING:
             raise _ambiguous(table, given, "a third column that may be ratings or times")
     guessed = {role: usual[role] for role in given if role not in roles}
     if guessed.get("time", 0) >= width or guessed.get("time") in roles.values():
         guessed.pop("time", None)
-    if max(guessed.values(), default=0) >= len(sample):
-        raise _ambiguous(table, given, f"only {len(sample)} columns")
+    if max(guessed.values(), default=0) >= width:
+        raise _ambiguous(table, given, f"only {width} columns")
     if "rating" in guessed and _largest(sample[2], words=0) >= _EARLIEST_TIME:
         raise _ambiguous(table, given, "a third column that looks like times, not ratings")
     if guessed.get("time") == 3 and _largest(sample[3]) <= max(_largest(sample[2], words=0), 10):
         raise _ambiguous(table, given, "a fourth column that does not look like times")
-    return {role: (roles | guessed)[role] for role in given if role in roles | guessed}
+    roles |= guessed
+    return {role: roles[role] for role in given if role in roles}
 
 
 def _largest(cells: list[str], words: float = float("inf")) -> float:

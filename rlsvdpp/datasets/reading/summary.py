@@ -40,5 +40,5 @@ def describe_ratings(ratings: Ratings) -> str:
             days = np.array([first, last], np.int64).astype("datetime64[s]").astype("datetime64[D]")
             parts.append(f"{days[0]} to {days[1]}")
     repeats = len(ratings) - len(ratings.without_repeats())
-    parts.append(f"{repeats or 'no':{',' if repeats else ''}} repeated pair{'s' * (repeats != 1)}")
+    parts.append("1 repeated pair" if repeats == 1 else f"{repeats:,} repeated pairs")
     return ", ".join(parts)

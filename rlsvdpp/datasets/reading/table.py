@@ -4,6 +4,7 @@ Arrow imports pandas, which takes longer than reading a million ratings, as soon
 Python value or makes a NumPy array. The paths that clean text files take do neither.
 """
 
+import re
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -11,10 +12,12 @@ from typing import Any, Protocol
 import numpy as np
 import pyarrow as pa
 
-from rlsvdpp.runtime.arrays import Array
+from rlsvdpp.runtime.arrays import Array, Mask
 
 Cells = Any
 """An Arrow array."""
+Places = Sequence[int] | Array
+"""Each row's line or row number."""
 
 
 @dataclass(frozen=True)
@@ -22,8 +25,7 @@ class Block:
     """Some rows of the chosen columns."""
 
     columns: list[Cells]
-    places: Sequence[int] | Array
-    """Each row's line or row number."""
+    places: Places
     share: float
     """How much of the source has been read, from 0 to 1; 0 where that is unknown."""
 
@@ -47,6 +49,12 @@ class CellError(Exception):
         self.place, self.value, self.problem = place, value, problem
 
 
+def refuse_first(bad: Mask, cells: Cells, places: Places, problem: str) -> None:
+    if bad.any():
+        row = int(bad.argmax())
+        raise CellError(places[row], cells[row], problem)
+
+
 def view(cells: Cells, dtype: type) -> Array:
     """Cells of that type without nulls, as a NumPy array on the same memory."""
     if not len(cells):
@@ -67,7 +75,12 @@ def is_text(cells: Cells) -> bool:
     return bool(cells.type == pa.string())
 
 
+def is_decoded(text: str) -> bool:
+    """Whether the text is free of bytes that did not suit the file's encoding."""
+    return not re.search("[\udc80-\udcff]", text)
+
+
 def shown(value: object) -> str:
     """A user's value for a message: quoted, on one line and short."""
-    text = str(value)
+    text = str(value).encode(errors="replace").decode()
     return repr(text if len(text) <= 40 else text[:39] + "…")

@@ -11,12 +11,14 @@ from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from rlsvdpp.config.data import DataConfig
 from rlsvdpp.datasets.reading.layout import STAND_IN, find_layout
-from rlsvdpp.datasets.reading.table import Block, Cells, shown
+from rlsvdpp.datasets.reading.table import Block, Cells, is_decoded, shown
 from rlsvdpp.runtime.errors import InputError
 from rlsvdpp.runtime.machine import core_count
 
@@ -40,6 +42,7 @@ class TextTable:
         share_read: Callable[[], float],
     ) -> None:
         self.name, self._stream, self._share_read = name, stream, share_read
+        self._holds_ratings = "rating" in needed
         csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
         text = self._next_text().lstrip("\ufeff")
         head = list(islice(io.StringIO(text), _HEAD_LINES))
@@ -58,13 +61,17 @@ class TextTable:
         text, line = self._first_text or self._next_text(), self._first_line
         try:
             while text:
-                quoted = self._dialect.quotes and '"' in text
-                if quoted:
+                raw = text.encode(errors="surrogateescape")
+                share = self._share_read()
+                if self._rows_are_lines(raw):
+                    waiting.append(pool.submit(self._regular_block, raw, line, positions, share))
+                    line += int(np.count_nonzero(np.frombuffer(raw, np.uint8) == ord("\n")))
+                else:
                     text = self._with_last_row_whole(text)
-                waiting.append(pool.submit(self._parsed, text, line, positions, self._share_read()))
+                    waiting.append(pool.submit(self._irregular_block, text, line, positions, share))
+                    line += text.count("\n")
                 if len(waiting) > _BLOCKS_AHEAD:
                     yield waiting.popleft().result()
-                line += text.count("\n")
                 text = self._next_text()
             while waiting:
                 yield waiting.popleft().result()
@@ -85,8 +92,6 @@ class TextTable:
 
     def _with_last_row_whole(self, text: str) -> str:
         """The text, and any further lines that a quoted cell in it runs on to."""
-        if self._quotes_are_simple(text):
-            return text
         more: list[str] = []
         n_lines = text.count("\n")
 
@@ -105,36 +110,39 @@ class TextTable:
             pass  # Parsing the block meets the same fault, and reports it in its turn.
         return text + "".join(more)
 
-    def _quotes_are_simple(self, text: str) -> bool:
-        """Whether every quoted cell closes on its own line."""
-        import pyarrow.compute as pc
-
-        if self._dialect.delimiter == STAND_IN or (not text.isascii() and not _encodes(text)):
+    def _rows_are_lines(self, raw: bytes) -> bool:
+        """Whether every quoted cell is well formed and closes on its own line."""
+        if not self._dialect.quotes or b'"' not in raw:
+            return True
+        if self._dialect.delimiter == STAND_IN:
             return False
         mark = rf"\x{ord(self._dialect.delimiter):02x}"
-        cell = rf'(?:"(?:[^"\n]|"")*"|[^"\n {mark}][^\n{mark}]*| [^"\n{mark}]*|)'
-        pattern = rf"\A{cell}(?:[\n{mark}]{cell})*\z"
-        raw = text.encode()
+        cell = rf'(?:"(?:[^"\n]|"")*"| *(?:[^"\n {mark}][^\n{mark}]*)?)'
         whole = pa.Array.from_buffers(pa.binary(len(raw)), 1, [None, pa.py_buffer(raw)])
-        return bool(pc.match_substring_regex(whole.cast(pa.binary()), pattern)[0].as_py())
+        found = pc.match_substring_regex(
+            whole.cast(pa.binary()), rf"\A{cell}(?:[\n{mark}]{cell})*\z"
+        )
+        return bool(found[0].as_py())
 
-    def _parsed(self, text: str, line: int, positions: list[int], share: float) -> Block:
-        if columns := self._regular_columns(text, positions):
+    def _regular_block(self, raw: bytes, line: int, positions: list[int], share: float) -> Block:
+        if columns := self._regular_columns(raw, positions):
             return Block(columns, range(line, line + len(columns[0])), share)
-        lines, rows = [], []
+        return self._irregular_block(raw.decode(errors="surrogateescape"), line, positions, share)
+
+    def _irregular_block(self, text: str, line: int, positions: list[int], share: float) -> Block:
+        lines: list[int] = []
+        columns: list[list[str]] = [[] for _ in positions]
         for number, cells in self._rows(text, line):
             lines.append(number)
-            rows.append(cells)
-        return Block([self._column(rows, lines, position) for position in positions], lines, share)
+            for column, position in zip(columns, positions, strict=True):
+                column.append(cells[position])
+        return Block([self._as_arrow(column, lines) for column in columns], lines, share)
 
-    def _regular_columns(self, text: str, positions: list[int]) -> list[Cells] | None:
+    def _regular_columns(self, raw: bytes, positions: list[int]) -> list[Cells] | None:
         """The columns, if each line is one row of the right width."""
-        separator, quotes = self._dialect.separator, self._dialect.quotes
-        if quotes and '"' in text and not self._quotes_are_simple(text):
+        separator = self._dialect.separator
+        if separator == " " and any(gap in raw for gap in (b"  ", b"\n ", b"\t")):
             return None
-        if separator == " " and any(gap in text for gap in ("  ", "\n ", "\t")):
-            return None
-        raw = text.encode(errors="surrogateescape")
         # Splitting at each colon, with an empty column between, saves rewriting the text.
         if separator == "::" and (columns := self._split(raw, ":", positions, step=2)):
             return columns
@@ -187,34 +195,30 @@ class TextTable:
             ) from None
 
     def _padded(self, cells: list[str], number: int, line: str) -> list[str]:
-        count = f"has {len(cells)} cells where {self._width} are expected"
-        place = f"{self.name}, line {number}: {shown(line.strip())}"
         if any(cell.strip() for cell in cells[self._width :]):
-            raise InputError(f"{place} {count}. A cell that holds the separator needs quotes.")
-        return cells + [""] * (self._width - len(cells))
+            cause = "A cell that holds the separator needs quotes"
+        elif self._holds_ratings and len(cells) < self._width and line.strip() and line[-1] != "\n":
+            cause = "The file seems to be cut off"
+        else:
+            return cells + [""] * (self._width - len(cells))
+        raise InputError(
+            f"{self.name}, line {number}: {shown(line.strip())} fills {len(cells)} columns, "
+            f"and the table has {self._width}. {cause}."
+        )
 
-    def _column(self, rows: list[list[str]], lines: list[int], position: int) -> Cells:
-        cells = [row[position] for row in rows]
+    def _as_arrow(self, cells: list[str], lines: list[int]) -> Cells:
         if self._dialect.delimiter == STAND_IN:
             cells = [cell.replace(STAND_IN, self._dialect.separator) for cell in cells]
         try:
             return pa.array(cells, pa.string())
         except UnicodeError:
-            row = next(k for k, cell in enumerate(cells) if not _encodes(cell))
-            value = cells[row].encode(errors="surrogateescape").decode(errors="replace")
+            row = next(k for k, cell in enumerate(cells) if not is_decoded(cell))
             raise InputError(
-                f"{self.name}, line {lines[row]}: {shown(value)} is not {self._stream.encoding} "
-                "text. Set data.encoding, such as cp1252 (Western Windows) or gbk (Chinese)."
+                f"{self.name}, line {lines[row]}: {shown(cells[row])} is not in the encoding "
+                f"{self._stream.encoding}. Set data.encoding, such as cp1252 (Western Windows) "
+                "or gbk (Chinese)."
             ) from None
 
 
 def _is_comment(cells: list[str]) -> bool:
     return len(cells) == 1 and cells[0].startswith("# ")
-
-
-def _encodes(text: str) -> bool:
-    try:
-        text.encode()
-    except UnicodeError:
-        return False
-    return True

@@ -1,26 +1,31 @@
 """The column of times, as Unix seconds."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from rlsvdpp.config.data import DataConfig
 from rlsvdpp.datasets.reading.dates import SpeltDates
-from rlsvdpp.datasets.reading.numbers import matches, plain_numbers, refuse_first, written_numbers
-from rlsvdpp.datasets.reading.table import CellError, Cells, cast, is_text, view
-from rlsvdpp.runtime.arrays import Array, Floats
+from rlsvdpp.datasets.reading.numbers import plain_numbers, written_numbers
+from rlsvdpp.datasets.reading.table import (
+    CellError,
+    Cells,
+    Places,
+    cast,
+    is_text,
+    refuse_first,
+    view,
+)
+from rlsvdpp.runtime.arrays import Floats
 
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _UNIT_WORDS = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
 _LATEST = 1e11
 """In seconds this is the year 5138, and in milliseconds 1973, so it tells the units apart."""
+_FROM_1973 = 1e8
 _EXCEL_1970 = 25_569
 _EXCEL_2064 = 60_000
 _SET_UNIT = "Set data.time_unit to s, ms, us, ns or excel-days"
-
-Places = Sequence[int] | Array
 
 
 class TimeColumn:
@@ -40,7 +45,8 @@ class TimeColumn:
             self._numeric = self._is_number(cells[:1])
         if self._numeric:
             values = self._numbers(cells)
-            refuse_first(~np.isfinite(values), cells, places, "is not a number like the first time")
+            problem = "is not a finite number, as the first time is"
+            refuse_first(~np.isfinite(values), cells, places, problem)
             rows = (int(values.argmin()), int(values.argmax()))
             self._extremes += [(float(values[row]), places[row]) for row in rows]
         else:
@@ -63,15 +69,9 @@ class TimeColumn:
         values = plain_numbers(cells)
         if values is not None:
             return values
-        if not is_text(cells):
-            return np.full(len(cells), np.nan)
-        # Two marks can only group thousands.
-        cells = pc.if_else(
-            pa.array(matches(cells, r"^\d{1,3}((,\d{3}){2,}|(\.\d{3}){2,})$")),
-            pc.replace_substring_regex(cells, "[.,]", ""),
-            cells,
-        )
-        return written_numbers(cells, self._decimal)
+        if is_text(cells):
+            return written_numbers(cells, self._decimal)
+        return np.full(len(cells), np.nan)
 
     def _moments(self, cells: Cells, places: Places) -> Floats:
         stamps = cells if pa.types.is_timestamp(cells.type) else _iso_stamps(cells)
@@ -87,7 +87,7 @@ class TimeColumn:
 
     def _in_seconds(self, values: Floats) -> Floats:
         (low, low_place), (high, high_place) = min(self._extremes), max(self._extremes)
-        unit = self._unit
+        unit: str | None = self._unit
         if unit is None:
             if (dates := _packed_dates(values, low, high)) is not None:
                 self.reading = "dates without separators"
@@ -95,10 +95,13 @@ class TimeColumn:
             if low >= _EXCEL_1970 and high <= _EXCEL_2064:
                 problem = f"may be seconds or a spreadsheet's count of days. {_SET_UNIT}"
                 raise CellError(low_place, f"{low:.15g}", problem)
+            if len(values) > 1 and values[:-1].min() > max(5 * abs(values[-1]), _FROM_1973):
+                problem = f"has too few digits, as if the file were cut off. {_SET_UNIT}"
+                raise CellError(low_place, f"{low:.15g}", problem + " if it is right")
             unit = _unit_of(max(high, -low))
             if _unit_of(low) != unit:
-                problem = f"and {high:.0f} seem to be in different units. Mend one. {_SET_UNIT}"
-                raise CellError(low_place, f"{low:.15g}", problem + " if both are right")
+                problem = f"and {high:.0f} seem to be in different units. {_SET_UNIT}"
+                raise CellError(low_place, f"{low:.15g}", problem + " if they are not")
         if unit == "excel-days":
             values = np.round((values.clip(-_LATEST, _LATEST) - _EXCEL_1970) * 86_400)
         elif unit != "s":
@@ -116,6 +119,8 @@ def _unit_of(time: float) -> str:
 
 
 def _iso_stamps(cells: Cells) -> Cells | None:
+    if not (is_text(cells) or pa.types.is_date(cells.type)):
+        return None
     stamps = cast(cells, pa.timestamp("us"))
     return cast(cells, pa.timestamp("us", "UTC")) if stamps is None else stamps
 

@@ -44,8 +44,8 @@ class ParquetTable:
 
 
 class FrameTable:
-    name = "The DataFrame"
-    row_word = "row"
+    name = "DataFrame"
+    row_word = "position"
 
     def __init__(self, frame: "pd.DataFrame") -> None:
         import pandas as pd
@@ -74,6 +74,8 @@ class FrameTable:
 
 
 def _from_series(series: "pd.Series") -> Cells:
+    if series.dtype.name.startswith("period"):
+        series = series.dt.start_time
     try:
         return _plain(pa.array(series, from_pandas=True))
     except (pa.ArrowException, TypeError, OverflowError):  # Mixed types, such as 7 and "a7".
@@ -86,5 +88,7 @@ def _plain(cells: Cells) -> Cells:
         cells = cells.combine_chunks()
     if pa.types.is_dictionary(cells.type):
         cells = cells.dictionary_decode()
+    if isinstance(cells.type, pa.BaseExtensionType):  # Such as UUIDs.
+        return pa.array([cell if cell is None else str(cell) for cell in cells.to_pylist()], "str")
     texts = (pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary(), pa.null())
     return cells.cast(pa.string()) if cells.type in texts else cells
