@@ -13,7 +13,7 @@ from rlsvdpp.runtime.errors import InputError
 
 
 def download(
-    name: Annotated[str, Argument(metavar="[NAME]", help=f"{', '.join(SETS)}.")] = DEFAULT_SET,
+    name: Annotated[str, Argument(metavar="NAME", help=f"{', '.join(SETS)}.")] = DEFAULT_SET,
     from_file: Annotated[
         Path | None, Option("--from-file", metavar="ZIP", help="Unpack this archive instead.")
     ] = None,

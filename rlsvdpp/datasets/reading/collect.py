@@ -14,7 +14,12 @@ from rlsvdpp.datasets.ratings import Ratings, canonical_ratings
 from rlsvdpp.datasets.reading.ids import IdColumn
 from rlsvdpp.datasets.reading.numbers import RatingColumn
 from rlsvdpp.datasets.reading.roles import RATING_ROLES, REQUEST_ROLES, find_roles
-from rlsvdpp.datasets.reading.summary import column_label, describe_columns, describe_ratings
+from rlsvdpp.datasets.reading.summary import (
+    column_label,
+    counted,
+    describe_columns,
+    describe_ratings,
+)
 from rlsvdpp.datasets.reading.table import Block, CellError, Cells, Table, is_text, shown, view
 from rlsvdpp.datasets.reading.times import TimeColumn
 from rlsvdpp.runtime.arrays import Mask
@@ -53,7 +58,7 @@ def collect_requests(table: Table, data: DataConfig) -> Requests:
     if times is not None:
         given, times = times, np.full(rows.count, np.nan)
         times[np.frombuffer(rows.has_time, np.bool_)] = given
-    notes.info("%s: %s pairs. %s.", table.name, f"{rows.count:,}", rows.described())
+    notes.info("%s: %s. %s.", table.name, counted(rows.count, "pair"), rows.described())
     return Requests(users, items, times, np.array(user_ids, object), np.array(item_ids, object))
 
 

@@ -7,6 +7,7 @@ together, when all of them can show whether the day or the month comes first.
 import re
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import lru_cache
 
 import numpy as np
 import pyarrow.compute as pc
@@ -116,6 +117,7 @@ def _midnight(year: str, month: str, day: str) -> float:
     return np.nan
 
 
+@lru_cache(maxsize=2**17)  # Enough for every second of a day.
 def _clock_seconds(clock: str) -> float:
     if not clock:
         return 0.0

@@ -56,7 +56,7 @@ def _table(
         raw.seek(0)
     stream = raw if hasattr(raw, "peek") else io.BufferedReader(raw)
     for mark, module in _COMPRESSED.items():
-        if stream.peek().startswith(mark):
+        if stream.peek(16).startswith(mark):
             stream = stack.enter_context(module.open(stream))
     start = stream.peek(16)
     for mark, advice in _UNREADABLE.items():

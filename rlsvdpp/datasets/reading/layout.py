@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from rlsvdpp.config.data import SEPARATORS, DataConfig
+from rlsvdpp.config.data import SEPARATORS, Columns, DataConfig
 from rlsvdpp.datasets.reading.roles import named_roles, number_in
 from rlsvdpp.datasets.reading.table import shown
 from rlsvdpp.runtime.errors import InputError
@@ -63,7 +63,7 @@ class _Row:
 def find_layout(name: str, lines: list[str], data: DataConfig, needed: tuple[str, ...]) -> Layout:
     if not any(line.strip() for line in lines):
         raise InputError(f"{name} is empty.")
-    if 2 * sum("\0" in line for line in lines[:10]) >= len(lines[:10]):
+    if "".join(lines[:10]).count("\0") > 1:
         raise InputError(
             f"{name} is not text or Parquet. Save it as CSV, or set data.encoding if it is text."
         )
@@ -86,7 +86,7 @@ def find_layout(name: str, lines: list[str], data: DataConfig, needed: tuple[str
         top = next((k for k, row in enumerate(rows) if not _is_title(row, width, needed)), 0)
         has_header = data.header
         if has_header is None:
-            has_header = _is_header(name, rows[top:], needed)
+            has_header = _is_header(name, rows[top:])
     else:
         has_header = True
     body = [row.cells for row in rows[top + has_header :]]
@@ -152,7 +152,7 @@ def _is_title(row: _Row, width: int, needed: tuple[str, ...]) -> bool:
     return wordy and len(filled) == 1 and "rating" in needed
 
 
-def _is_header(name: str, rows: list[_Row], needed: tuple[str, ...]) -> bool:
+def _is_header(name: str, rows: list[_Row]) -> bool:
     """Whether a first row without the usual names is a header: words above a column of numbers."""
     first, below = rows[0].cells, [row.cells for row in rows[1:]]
     positions = [str(k) for k in range(len(first))]
@@ -166,6 +166,8 @@ def _is_header(name: str, rows: list[_Row], needed: tuple[str, ...]) -> bool:
     columns = [[cells[k] for cells in below if k < len(cells)] for k in range(len(first))]
     if any(cell and cell in column for cell, column in zip(first, columns, strict=True)):
         return False
+    if "user" in named_roles([cell for cell in first if len(cell) > 1], Columns()):
+        return True
     return any(
         cell.lower() not in _NO_VALUE and column and None not in map(number_in, column)
         for cell, column in zip(first, columns, strict=True)

@@ -37,7 +37,8 @@ def plain_numbers(cells: Cells) -> Floats | None:
 
 def written_numbers(texts: Cells, decimal: str | None) -> Floats:
     """Numbers as people write them, with NaN for other text. Unless told, a comma is decimal."""
-    texts = pc.replace_substring(texts, "−", "-")
+    encoded = texts.dictionary_encode()
+    texts = pc.replace_substring(encoded.dictionary, "−", "-")
     grouping = {"comma": r"[.\pZ']", "point": r"[,\pZ']", None: r"[\pZ']"}[decimal]
     grouped = pc.match_substring_regex(texts, rf"^[+-]?[1-9]\d?\d?({grouping}\d{{3}})+([.,]\d*)?$")
     texts = pc.if_else(grouped, pc.replace_substring_regex(texts, grouping, ""), texts)
@@ -46,7 +47,7 @@ def written_numbers(texts: Cells, decimal: str | None) -> Floats:
     if decimal != "point":
         texts = pc.replace_substring(texts, ",", ".")
     texts = pc.if_else(pc.match_substring_regex(texts, _NUMBER), texts, "nan")
-    return view(texts.cast(pa.float64()), np.float64)
+    return view(texts.cast(pa.float64()), np.float64)[view(encoded.indices, np.int32)]
 
 
 class RatingColumn:
@@ -72,8 +73,10 @@ class RatingColumn:
 
     def _weigh_commas(self, cells: Cells, places: Places) -> None:
         """1,250 alone could be a thousand; one cell such as 3,5 settles the whole column."""
+        if self._comma_is_decimal:
+            return
         doubtful = _matches(cells, r"^[+-]?[1-9]\d?\d?,\d{3}$")
-        self._comma_is_decimal |= bool((_matches(cells, ",") & ~doubtful).any())
+        self._comma_is_decimal = bool((_matches(cells, ",") & ~doubtful).any())
         if self._doubt is None and doubtful.any():
             row = int(doubtful.argmax())
             problem = f"may hold a decimal comma or a thousands comma. {_SET_DECIMAL}"

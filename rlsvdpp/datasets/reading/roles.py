@@ -120,7 +120,9 @@ def _by_name(
             raise InputError(f"In {name}, the {role} could be {options}. Set data.columns.{role}.")
         elif role != "time" or setting is not None:
             listed = ", ".join(map(shown, header[:12])) + (", …" if len(header) > 12 else "")
-            hint = "" if is_decoded("".join(header)) else " The names also need data.encoding."
+            hint = "" if named else " If that line is not a header, set data.header=false."
+            if not is_decoded("".join(header)):
+                hint = " To read those names, set data.encoding."
             wanted = f"the {role}" if setting is None else shown(setting)
             raise InputError(
                 f"{name} has no column named like {wanted}; its columns are {listed}. "
@@ -175,8 +177,9 @@ def _largest(cells: list[str], words: float = float("inf")) -> float:
 
 def _ambiguous(table: Table, given: dict[str, int | str | None], reason: str) -> InputError:
     first = ", ".join(shown(cells[0]) for cells in table.sample[:8] if cells)
+    start = f"; it starts with {first}" if first else ""
     example = ", ".join(f"{role}: {k}" for k, role in enumerate(given))
     return InputError(
-        f"{table.name} has no header and {reason}; it starts with {first}. Say which is which, "
+        f"{table.name} has no header and {reason}{start}. Say which is which, "
         f"as in --set 'data.columns={{{example}}}', with time: none if there are no times."
     )

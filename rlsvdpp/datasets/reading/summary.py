@@ -9,6 +9,10 @@ _YEAR = 365 * 86_400
 _MOST_IGNORED_SHOWN = 4
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def column_label(table: Table, position: int) -> str:
     """Its name, or else its position from 0, as data.columns takes them."""
     name = table.header[position] if table.header else ""
@@ -27,10 +31,11 @@ def describe_columns(table: Table, roles: dict[str, int], time_reading: str) -> 
 
 
 def describe_ratings(ratings: Ratings) -> str:
+    low, high = ratings.values.min(), ratings.values.max()
     parts = [
-        f"{len(ratings):,} ratings from {ratings.values.min():g} to {ratings.values.max():g}",
-        f"{ratings.n_users:,} users",
-        f"{ratings.n_items:,} items",
+        f"{counted(len(ratings), 'rating')} from {low:g} to {high:g}",
+        counted(ratings.n_users, "user"),
+        counted(ratings.n_items, "item"),
     ]
     if ratings.times is not None:
         first, last = ratings.times.min(), ratings.times.max()
@@ -39,6 +44,5 @@ def describe_ratings(ratings: Ratings) -> str:
         else:
             days = np.array([first, last], np.int64).astype("datetime64[s]").astype("datetime64[D]")
             parts.append(f"{days[0]} to {days[1]}")
-    repeats = len(ratings) - len(ratings.without_repeats())
-    parts.append("1 repeated pair" if repeats == 1 else f"{repeats:,} repeated pairs")
+    parts.append(counted(len(ratings) - len(ratings.without_repeats()), "repeated pair"))
     return ", ".join(parts)

@@ -18,6 +18,7 @@ from pyarrow import csv as arrow_csv
 
 from rlsvdpp.config.data import DataConfig
 from rlsvdpp.datasets.reading.layout import STAND_IN, find_layout
+from rlsvdpp.datasets.reading.summary import counted
 from rlsvdpp.datasets.reading.table import Block, Cells, is_decoded, shown
 from rlsvdpp.runtime.errors import InputError
 from rlsvdpp.runtime.machine import core_count
@@ -51,7 +52,9 @@ class TextTable:
         self._width = len(self.header or self.sample)
         if self._width > MAX_COLUMNS:
             raise InputError(f"{name} has more than the limit of {MAX_COLUMNS:,} columns.")
-        self.remarks = [f"{layout.n_titles} title line(s) skipped"] if layout.n_titles else []
+        self.remarks = (
+            [f"skipped {counted(titles, 'title line')}"] if (titles := layout.n_titles) else []
+        )
         self._first_line = layout.first_line + 1
         self._first_text = text[sum(map(len, head[: layout.first_line])) :]
 

@@ -79,7 +79,7 @@ def _from_series(series: "pd.Series") -> Cells:
     try:
         return _plain(pa.array(series, from_pandas=True))
     except (pa.ArrowException, TypeError, OverflowError):  # Mixed types, such as 7 and "a7".
-        return pa.array(series.astype(object).map(str), pa.string(), mask=series.isna().to_numpy())
+        return pa.array(list(map(str, series)), pa.string(), mask=series.isna().to_numpy())
 
 
 def _plain(cells: Cells) -> Cells:
