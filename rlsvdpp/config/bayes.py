@@ -8,5 +8,5 @@ from rlsvdpp.config.section import Section
 
 
 class BayesConfig(Section, frozen=True):
-    n_factors: Annotated[int, Meta(ge=1, le=512)] = 32
+    n_factors: Annotated[int, Meta(ge=1, le=512)] = 30
     n_sweeps: Annotated[int, Meta(ge=2, le=100_000)] = 200

@@ -1,0 +1,43 @@
+"""The training rows as the sampler walks them: by user and by item, in shards for threads."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from rlsvdpp.datasets.ratings import Ratings
+from rlsvdpp.runtime.arrays import Codes, Indices
+
+_ROWS_PER_SHARD = 50_000
+_MAX_SHARDS = 32
+
+
+@dataclass(frozen=True)
+class Side:
+    """Owner n (a user or an item) has rows starts[n]:starts[n + 1], each with one partner."""
+
+    starts: Indices
+    partners: Codes
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    def shards(self) -> list[slice]:
+        """Runs of owners with about equal rows. They follow from the data, never the threads."""
+        rows = len(self.partners)
+        count = min(2 ** (rows // _ROWS_PER_SHARD // 2).bit_length(), _MAX_SHARDS)
+        edges = np.unique(np.searchsorted(self.starts, np.linspace(0, rows, count + 1)))
+        return [slice(first, last) for first, last in pairwise(edges.tolist())]
+
+    def starts_of(self, shard: slice) -> Indices:
+        return self.starts[shard.start : shard.stop + 1]
+
+    def rows_of(self, shard: slice) -> slice:
+        return slice(self.starts[shard.start], self.starts[shard.stop])
+
+
+def sides_of(train: Ratings) -> tuple[Side, Side, Indices]:
+    """The rows by user and by item, and the order that turns the first into the second."""
+    order = np.argsort(train.items, kind="stable")
+    item_starts = np.append(0, np.cumsum(np.bincount(train.items)))
+    return Side(train.starts, train.items), Side(item_starts, train.users[order]), order

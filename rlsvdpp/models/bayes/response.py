@@ -1,0 +1,151 @@
+"""From a latent score to a rating: an ordered probit in which each user has cut points of their own."""
+
+import math
+from statistics import NormalDist
+
+import numpy as np
+
+from rlsvdpp.runtime.arrays import Array, Codes, Floats, Indices
+from rlsvdpp.runtime.compiled import kernel, reordering_kernel
+
+MAX_LEVELS = 21
+SPREAD = 1.1
+"""The latent scores' standard deviation, for which the priors are made."""
+GAP_PRECISION = 16.0
+
+
+@reordering_kernel
+def draw_latents(
+    latents: Array,
+    levels: Array,
+    edges: Array,
+    starts: Indices,
+    residuals: Array,
+    weights: Array,
+    depths: Array,
+    places: Array,
+) -> None:
+    """One slice-sampling step on each truncated normal, from Exp(1) depths and uniform places."""
+    for user in range(len(edges)):
+        for row in range(np.uint64(starts[user]), np.uint64(starts[user + 1])):
+            k, level, error = row - np.uint64(starts[0]), levels[row], residuals[row]
+            score = latents[row] - error
+            reach = np.sqrt(error * error + np.float32(2) * depths[k] / weights[row])
+            low = max(edges[user, level] - score, -reach)
+            high = min(edges[user, level + np.uint8(1)] - score, reach)
+            residuals[row] = low + (high - low) * places[k]
+            latents[row] = score + residuals[row]
+
+
+@reordering_kernel
+def draw_gaps(
+    latents: Array,
+    levels: Array,
+    edges: Array,
+    anchor: int,
+    means: Floats,
+    precisions: Floats,
+    starts: Indices,
+    residuals: Array,
+    weights: Array,
+    noise: Array,
+    depths: Array,
+) -> None:
+    """One Metropolis step on the log width of each user's inner levels.
+
+    The latents stretch with their level and those beyond it shift, away from edges[:, anchor].
+    Holding them still would pin each cut point between its two nearest latents.
+    """
+    zero, one = np.float32(0), np.float32(1)
+    for user in range(len(edges)):
+        first, last = np.uint64(starts[user]), np.uint64(starts[user + 1])
+        for k in range(len(means)):
+            level = k + 1
+            low, gap = edges[user, level], edges[user, level + 1] - edges[user, level]
+            below = np.float32(level < anchor)
+            count, slope, curve, inverse = zero, zero, zero, one / gap
+            for row in range(first, last):
+                share = min(max((latents[row] - low) * inverse, zero), one) - below
+                count += np.float32(levels[row] == level)
+                slope += weights[row] * share * residuals[row]
+                curve += weights[row] * share * share
+            step = (
+                2 * noise[user, k] / np.sqrt(count + curve * np.exp(2 * means[k]) + precisions[k])
+            )
+            change = np.float32(gap * (np.exp(step) - 1))
+            gain = count * step - change * (slope + curve * change / 2)
+            gain -= precisions[k] * step * (np.log(gap) - means[k] + step / 2)
+            if gain < -depths[user, k] or gap + change < 1e-4:
+                continue
+            for row in range(first, last):
+                share = min(max((latents[row] - low) * inverse, zero), one) - below
+                latents[row] += share * change
+                residuals[row] += share * change
+            for edge in range(edges.shape[1]):
+                edges[user, edge] += (np.float32(edge > level) - below) * change
+
+
+class OrderedLevels:
+    """A rating has level l when edges[user, l] < latent ≤ edges[user, l + 1]."""
+
+    def __init__(self, values: Floats, level_values: Floats, n_users: int) -> None:
+        self.levels = np.searchsorted(level_values, values).astype(np.uint8)
+        shares = np.bincount(self.levels) / len(values)
+        ends, normal = np.cumsum(shares), NormalDist(0, SPREAD)
+        cuts = np.array([normal.inv_cdf(end) for end in ends[:-1]])
+        middles = np.array([normal.inv_cdf(middle) for middle in ends - shares / 2], np.float32)
+        self.latents = middles[self.levels]
+        self.edges = np.tile(np.array([-np.inf, *cuts, np.inf], np.float32), (n_users, 1))
+        self.anchor = int(np.abs(cuts).argmin()) + 1
+        self.means = np.log(np.diff(cuts))
+        self.precisions = np.full(len(self.means), GAP_PRECISION)
+        self._first_means = self.means
+
+    def draw_shard(
+        self,
+        users: slice,
+        starts: Indices,
+        residuals: Array,
+        weights: Array,
+        rng: np.random.Generator,
+    ) -> None:
+        edges, count = self.edges[users], starts[-1] - starts[0]
+        draw_latents(
+            self.latents, self.levels, edges, starts, residuals, weights,
+            rng.standard_exponential(count, np.float32), rng.random(count, np.float32),
+        )  # fmt: skip
+        shape = (len(edges), len(self.means))
+        draw_gaps(
+            self.latents, self.levels, edges, self.anchor, self.means, self.precisions, starts,
+            residuals, weights, rng.standard_normal(shape, np.float32),
+            rng.standard_exponential(shape, np.float32),
+        )  # fmt: skip
+
+    def draw_prior(self, rng: np.random.Generator) -> None:
+        logs = np.log(np.diff(self.edges[:, 1:-1]), dtype=np.float64)
+        precision = len(logs) * self.precisions + GAP_PRECISION
+        pull = logs.sum(axis=0) * self.precisions + GAP_PRECISION * self._first_means
+        self.means = rng.normal(pull / precision, precision**-0.5)
+        squares = np.square(logs - self.means).sum(axis=0)
+        self.precisions = rng.gamma(2 + len(logs) / 2, 1 / (2 / GAP_PRECISION + squares / 2))
+
+
+@kernel
+def rating_moments(
+    scores: Array, spreads: Array, users: Codes, cuts: Array, values: Floats, out: Floats
+) -> None:
+    """For latents N(score, spread²): the rating's mean, its variance, and d mean / d score."""
+    for row in range(len(scores)):
+        mean = square = slope = 0.0
+        for k in range(cuts.shape[1]):
+            distance = (cuts[users[row], k] - scores[row]) / spreads[row]
+            above = 0.5 * math.erfc(distance * math.sqrt(0.5))
+            step = values[k + 1] - values[k]
+            mean += step * above
+            square += step * (values[k + 1] + values[k] - 2 * values[0]) * above
+            if len(out) > 2:
+                slope += step * math.exp(-0.5 * distance * distance)
+        out[0, row] = values[0] + mean
+        out[1, row] = max(square - mean * mean, 0.0)
+        if len(out) > 2:
+            out[2, row] = slope / (spreads[row] * math.sqrt(2 * math.pi))
