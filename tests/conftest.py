@@ -17,6 +17,11 @@ def real_data():
     return REAL_DATA
 
 
+@pytest.fixture(autouse=True)
+def no_real_downloads(monkeypatch):
+    monkeypatch.setattr("rlsvdpp.datasets.movielens.HOME", "unreachable://tests")
+
+
 @pytest.fixture
 def cli(tmp_path, monkeypatch):
     """Runs a command in an empty folder, and checks its exit status."""

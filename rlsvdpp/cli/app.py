@@ -4,15 +4,18 @@ import gc
 import os
 import sys
 from collections.abc import Callable
-from contextlib import suppress
 from functools import wraps
-from importlib import import_module
 from typing import Annotated, Any
 
 import typer
 
 from rlsvdpp import __version__
+from rlsvdpp.cli.download import download
+from rlsvdpp.cli.evaluate import evaluate
+from rlsvdpp.cli.sweep import sweep
 from rlsvdpp.cli.terminal import say, show_notes
+from rlsvdpp.cli.train import train_q, train_svdpp
+from rlsvdpp.cli.use import predict, recommend
 from rlsvdpp.runtime.errors import InputError, RlsvdppError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -62,9 +65,14 @@ def _with_clear_errors(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-for _name in ("download", "bandit_sim"):
-    with suppress(ModuleNotFoundError):
-        app.command()(_with_clear_errors(getattr(import_module(f"rlsvdpp.cli.{_name}"), _name)))
+try:
+    from rlsvdpp.cli.bandit_sim import bandit_sim
+
+    _b = [bandit_sim]
+except ModuleNotFoundError:
+    _b = []
+for _command in (download, train_svdpp, train_q, evaluate, sweep, *_b, predict, recommend):
+    app.command()(_with_clear_errors(_command))
 
 
 def main() -> None:

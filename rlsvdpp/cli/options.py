@@ -48,6 +48,18 @@ PlotOption = Annotated[bool, Option("--plot", help="Draw figures into the run's 
 JobsOption = Annotated[
     int | None, Option("--jobs", min=1, metavar="N", help="Cores to use.", show_default="all")
 ]
+AlphaOption = Annotated[
+    str | None,
+    Option(
+        "--alpha", metavar="A[,A…]", help="Q-learning's step size. Validation picks from a list."
+    ),
+]
+GammaOption = Annotated[
+    str | None,
+    Option(
+        "--gamma", metavar="G[,G…]", help="Q-learning's discount. Validation picks from a list."
+    ),
+]
 DataDirOption = Annotated[
     Path, Option("--data-dir", envvar="RLSVDPP_DATA_DIR", help="Where downloads are kept.")
 ]

@@ -80,8 +80,11 @@ class _Display:
 
 
 @contextmanager
-def progress_display() -> Iterator[Progress]:
+def progress_display(streaming: bool = False) -> Iterator[Progress]:
+    """`streaming` says that results are printed meanwhile, which bars must not draw over."""
     display = _Display()
+    if streaming and sys.stdout.isatty():
+        display.close()
     try:
         yield display.update
     finally:

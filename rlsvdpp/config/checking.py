@@ -75,6 +75,8 @@ def _flat_section(values: Any, section: inspect.StructType, prefix: str) -> dict
         key = prefix + field.name
         if isinstance(field.type, inspect.StructType):
             found = _flat_section({rest: value} if dot else value, field.type, key + ".")
+        elif key == "grid":
+            found = {key: _tidied_grid({rest: value} if dot else value)}
         elif dot:
             raise InputError(f"Unknown config key '{key}.{rest}'. Did you mean '{key}'?")
         else:
@@ -116,6 +118,28 @@ def _tidied(value: Any, kind: inspect.Type, key: str) -> Any:
         except ValueError:
             raise InputError(f"{key} must be a number, not {short_repr(value)}.") from None
     return value
+
+
+def _tidied_grid(grid: Any) -> list[tuple[str, tuple[Any, ...]]]:
+    if not isinstance(grid or {}, Mapping):
+        raise InputError("grid must map keys to lists, as in 'grid: {svdpp.n_factors: [10, 20]}'.")
+    exact: dict[str, tuple[Any, ...]] = {}
+    for key, values in (grid or {}).items():
+        values = values.tolist() if hasattr(values, "tolist") else values
+        values = values if isinstance(values, list | tuple | range) else [values]
+        nested = _spelling(key).startswith("grid") or any(isinstance(v, Mapping) for v in values)
+        choices = [] if nested else [flat_settings({key: value}) for value in values]
+        if not choices or not all(choices):
+            raise InputError(f"The grid needs a dotted key and a list of its values, not '{key}'.")
+        [name] = choices[0]
+        if name in exact:
+            raise InputError(f"The grid names {name} twice; list its values once.")
+        exact[name] = tuple(_frozen(choice[name]) for choice in choices)
+    return list(exact.items())
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(value) if isinstance(value, list) else value
 
 
 def flat_settings(values: Any) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Finding config files, and laying overrides on them."""
 
+import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -25,7 +26,7 @@ def shipped_configs() -> dict[str, Path]:
 
 
 def find_config(name: str | Path) -> Path:
-    path = Path(name).expanduser()
+    path = Path(name)
     if path.exists() and not path.is_dir():
         return path
     shipped = shipped_configs()
@@ -38,12 +39,19 @@ def find_config(name: str | Path) -> Path:
 
 def _anchored(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
     """Data paths made absolute, so that the resolved config works from any folder."""
-    for key in ("data.source", "data.test"):
-        if isinstance(source := settings.get(key), str):
-            path = folder / Path(source).expanduser()
-            if path.is_file() or not _KNOWN_SOURCE.fullmatch(source):
-                settings[key] = str(path.absolute())
-    return settings
+
+    def anchored(key: str, value: Any) -> Any:
+        if key == "grid":
+            return [
+                (name, tuple(anchored(name, each) for each in values)) for name, values in value
+            ]
+        if key not in ("data.source", "data.test") or not isinstance(value, str):
+            return value
+        path = folder / os.path.expanduser(value)  # noqa: PTH111 (Path's raises on an unknown ~name)
+        is_name = _KNOWN_SOURCE.fullmatch(value) and not path.is_file()
+        return value if is_name else str(path.absolute())
+
+    return {key: anchored(key, value) for key, value in settings.items()}
 
 
 def load_config(name: str | Path | None, *overrides: Mapping[str, Any]) -> Config:
@@ -58,15 +66,23 @@ def load_config(name: str | Path | None, *overrides: Mapping[str, Any]) -> Confi
         except InputError as error:
             raise InputError(f"{name}: {error}") from error
     for override in overrides:
-        settings |= _anchored(flat_settings(override), Path())
+        given = _anchored(flat_settings(override), Path())
+        # A key that is given anew leaves the grid, which would otherwise overrule it.
+        grid = {key: values for key, values in settings.get("grid", ()) if key not in given}
+        settings |= given | {"grid": list((grid | dict(given.get("grid", ()))).items())}
     return checked_config(settings)
 
 
 def with_overrides(config: Config, overrides: Mapping[str, Any]) -> Config:
-    return load_config(None, msgspec.to_builtins(config), overrides)
+    return load_config(None, _plain(config), overrides)
+
+
+def _plain(config: Config) -> dict[str, Any]:
+    values = msgspec.json.decode(msgspec.json.encode(config))
+    return values | {"grid": dict(values["grid"])}
 
 
 def config_yaml(config: Config) -> str:
     return yaml.safe_dump(
-        msgspec.to_builtins(config), sort_keys=False, default_flow_style=None, allow_unicode=True
+        _plain(config), sort_keys=False, default_flow_style=None, allow_unicode=True
     )

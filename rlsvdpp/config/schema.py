@@ -86,6 +86,8 @@ class Config(Section, frozen=True):
     svdpp: SvdppConfig = SvdppConfig()
     bayes: BayesConfig = BayesConfig()
     q: QConfig = QConfig()
+    grid: tuple[tuple[str, tuple[Any, ...]], ...] = ()
+    """For `sweep`: dotted keys, each with its values. Written as a mapping."""
     bandit: BanditConfig = BanditConfig()
 
     def __post_init__(self) -> None:

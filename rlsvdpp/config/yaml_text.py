@@ -52,7 +52,7 @@ def _decimal_integer(loader: Any, node: Any) -> int | str:
 
 
 _Loader.add_constructor("tag:yaml.org,2002:int", _decimal_integer)
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_str)
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda loader, node: node.value)
 
 
 def parse_yaml(text: str | bytes, origin: str) -> Any:

@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Protocol, Self
+from typing import ClassVar, Protocol, Self
+
+import numpy as np
 
 from rlsvdpp.config.schema import QConfig
 from rlsvdpp.corrections.history import FittedBase, View
+from rlsvdpp.datasets.ratings import Ratings
 from rlsvdpp.runtime.arrays import Array, Codes, Floats
 
 
@@ -16,8 +19,15 @@ class Shifts:
     cells: Codes
     table: Floats
 
+    @classmethod
+    def constant(cls, value: float, n_queries: int) -> Self:
+        return cls(np.zeros(n_queries, np.int32), np.full((1, 1), value))
+
     def of_first_setting(self) -> Floats:
         return self.table[self.cells, 0]
+
+    def applied(self, predictions: Floats, scale: tuple[float, float]) -> Floats:
+        return (predictions + self.of_first_setting()).clip(*scale)
 
 
 @dataclass(frozen=True)
@@ -29,7 +39,7 @@ class Lesson:
     q: QConfig
     history: str
     seed: int
-    rehearsals: Callable[[], Iterator[tuple[View, Floats]]]
+    rehearsals: Callable[[], Iterator[tuple[View, Ratings]]]
     """Disjoint validation parts, each seen through a base refitted without it, with its ratings."""
     on_step: Callable[[int, int], None]
 
@@ -41,8 +51,8 @@ class Correction(Protocol):
 class SavableCorrection(Correction, Protocol):
     """A correction that a saved model can hold; the controls are not."""
 
-    def shift_all_items(self, view: View, scores: Floats) -> Floats:
-        """Shifts that broadcast against `scores`, the (queries, items) base scores."""
+    spare_candidates: ClassVar[int]
+    """How far down the base's ranking an item may start and still be lifted into a list."""
 
     def to_arrays(self) -> dict[str, Array]: ...
 

@@ -18,7 +18,7 @@ class Offset:
     value: float
 
     def shifts(self, view: View) -> Shifts:
-        return Shifts(np.zeros(len(view.predictions), np.int32), np.full((1, 1), self.value))
+        return Shifts.constant(self.value, len(view.predictions))
 
 
 def learn_offset(lesson: Lesson) -> Offset:

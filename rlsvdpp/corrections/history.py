@@ -5,7 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from rlsvdpp.corrections.levels import nearest_level
+from rlsvdpp.config.schema import QConfig
+from rlsvdpp.corrections.levels import nearest_level, rating_levels
 from rlsvdpp.datasets.queries import Queries
 from rlsvdpp.datasets.ratings import Pairs, Ratings
 from rlsvdpp.datasets.splits import Split
@@ -67,11 +68,11 @@ def training_past(train: Ratings, queries: Queries) -> Past:
     return Past(train.pairs, train.values, first, stop)
 
 
-def held_out_view(
-    base: FittedBase, split: Split, predictions: Floats, history: str, levels: Floats
-) -> View:
+def held_out_view(base: FittedBase, split: Split, history: str, q: QConfig) -> View:
+    predictions = base.predict(split.queries)
     past = training_past(split.train, split.queries)
     if history == "filled":
+        levels = rating_levels(split.train.values, q)
         past = _with_held_out(past, split, levels[nearest_level(levels, predictions)])
     elif history == "revealed":
         past = _with_held_out(past, split, split.held_out.values)

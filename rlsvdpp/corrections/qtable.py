@@ -11,7 +11,7 @@ A missing predecessor is the level nearest μ + b_u. A cell's number is s·L + a
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import product
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -32,6 +32,7 @@ class QTable:
     levels: Floats
     values: Floats
     """Shape (L·L, settings)."""
+    spare_candidates: ClassVar[int] = 0  # All items get the same shift.
 
     def shifts(self, view: View) -> Shifts:
         return Shifts(self.cells(view, view.past.stop - 2, view.past.stop - 1), self.values)
@@ -47,15 +48,12 @@ class QTable:
         )
         return state.astype(np.int32) * len(self.levels) + action
 
-    def shift_all_items(self, view: View, scores: Floats) -> Floats:
-        return self.shifts(view).of_first_setting()[:, None]
-
     def to_arrays(self) -> dict[str, Array]:
         return {"levels": self.levels, "values": self.values}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
-        return cls(arrays["levels"], arrays["values"])
+        return cls(arrays["levels"], arrays["values"].reshape(len(arrays["levels"]) ** 2, 1))
 
 
 def settings_of(config: QConfig) -> list[tuple[float, float]]:

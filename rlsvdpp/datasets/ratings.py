@@ -119,7 +119,8 @@ def canonical_ratings(
     """Ratings from rows in any order, whose users and items index lists of distinct ids."""
     users, sorted_users = _recoded(users, user_ids)
     items, sorted_items = _recoded(items, item_ids)
-    key, span = items, len(sorted_items)
+    key: Array = items
+    span = len(sorted_items)
     if times is not None:
         key, span = _sort_key(*_time_ranks(times), key, span)
     order = np.argsort(_sort_key(users, len(sorted_users), key, span)[0])

@@ -6,7 +6,7 @@ import numpy as np
 
 from rlsvdpp.config.schema import TIME_SPLITS, SplitConfig
 from rlsvdpp.datasets.queries import Queries, locate
-from rlsvdpp.datasets.ratings import Ratings
+from rlsvdpp.datasets.ratings import Ratings, merged
 from rlsvdpp.runtime.arrays import Mask
 from rlsvdpp.runtime.errors import InputError
 from rlsvdpp.runtime.seeds import random_stream
@@ -26,6 +26,8 @@ class Fold:
 
     seed: int
     index: int = 0
+    all_data: bool = False
+    """Train on every rating, and leave no test part."""
 
 
 def folds_of(config: SplitConfig, seed: int) -> list[Fold]:
@@ -37,12 +39,59 @@ def split_of(train: Ratings, held_out: Ratings) -> Split:
     return Split(train, held_out, locate(train, held_out))
 
 
+@dataclass(frozen=True)
+class Parts:
+    """Ratings as they were read, and the test file's where the split is given as files."""
+
+    ratings: Ratings
+    test: Ratings | None = None
+
+    @property
+    def testable(self) -> Ratings:
+        """The ratings that test parts are drawn from."""
+        return self.ratings if self.test is None else self.test
+
+    @property
+    def has_times(self) -> bool:
+        return self.ratings.times is not None and self.testable.times is not None
+
+    def cut(self, config: SplitConfig, fold: Fold) -> Split:
+        if self.test is None:
+            return cut_test(self.ratings, config, fold)
+        split = split_of(self.ratings.without_repeats(), self.test.without_repeats())
+        _refuse_overlap(split)
+        return split
+
+    def training(self, config: SplitConfig, fold: Fold) -> Ratings:
+        if fold.all_data:
+            everything = self.ratings if self.test is None else merged(self.ratings, self.test)
+            return everything.without_repeats()
+        return self.cut(config, fold).train
+
+
+def _refuse_overlap(split: Split) -> None:
+    train, test, queries = split.train, split.held_out, split.queries
+    known = np.flatnonzero((queries.users >= 0) & (queries.items >= 0))
+    shape = (train.n_users, train.n_items)
+    asked = np.ravel_multi_index((queries.users[known], queries.items[known]), shape)
+    rated = np.ravel_multi_index((train.users, train.items), shape)
+    shared = known[np.isin(asked, rated, assume_unique=True)]
+    if len(shared):
+        user, item = test.user_ids[test.users[shared[0]]], test.item_ids[test.items[shared[0]]]
+        raise InputError(
+            f"The training and test files overlap: {len(shared):,} of the {len(test):,} test "
+            f"pairs are in both, such as user '{user}' with item '{item}'. A model would be "
+            "tested on ratings that it has seen."
+        )
+
+
 def cut_test(ratings: Ratings, config: SplitConfig, fold: Fold) -> Split:
-    """Training and test parts. Only under global-time may `ratings` still hold repeated pairs."""
+    if config.kind != "global-time":  # There, the future must not delete a training row.
+        ratings = ratings.without_repeats()
     fraction = 1 / config.folds if config.kind == "kfold" else config.test_fraction
     held = _held_out(ratings, config.kind, fraction, fold.index, fold.seed, "test")
     train, test = _sides(ratings, held, config.kind, "test")
-    if config.kind == "global-time":  # Each side apart: the future must not delete a training row.
+    if ratings.n_repeats:
         train, test = train.without_repeats(), test.without_repeats()
     return split_of(train, test)
 
@@ -75,8 +124,10 @@ def _held_out(
         counts = np.diff(ratings.starts)
         n_held = np.minimum(np.floor(counts * fraction + 0.5).astype(np.int64), counts - 1)
         return np.arange(len(ratings)) >= np.repeat(ratings.starts[1:] - n_held, counts)
-    # The cut-off is a whole second, so that no second lies on both sides.
-    return ratings.times >= np.floor(np.quantile(ratings.times, 1 - fraction, method="higher"))
+    # The second at the cut-off goes whole to one side: the one that gives the nearer fraction.
+    second = np.floor(np.quantile(ratings.times, 1 - fraction, method="higher"))
+    options = [ratings.times >= second, ratings.times >= second + 1]
+    return min(options, key=lambda held: abs(held.mean() - fraction) if held.any() else np.inf)
 
 
 def _sides(ratings: Ratings, held: Mask, kind: str, purpose: str) -> tuple[Ratings, Ratings]:

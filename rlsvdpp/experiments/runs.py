@@ -10,10 +10,18 @@ from typing import Any
 
 from rlsvdpp import __version__
 from rlsvdpp.config import Config, config_yaml
+from rlsvdpp.datasets.sources import Dataset
 from rlsvdpp.runtime.files import write_text
 from rlsvdpp.runtime.progress import notes
 
 _LIBRARIES = ("numpy", "numba", "scikit-surprise")
+
+
+def describe(dataset: Dataset) -> dict[str, Any]:
+    """What identifies the data. Checksums cover the ratings, not the form of their file."""
+    test = {} if dataset.test is None else {"test_checksum": dataset.test.checksum}
+    checksums = {"checksum": dataset.ratings.checksum, **test}
+    return {"name": dataset.name, "synthetic": dataset.synthetic, **checksums}
 
 
 def record_run(work_dir: Path, command: str, config: Config, outcome: Mapping[str, Any]) -> Path:

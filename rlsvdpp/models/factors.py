@@ -25,6 +25,13 @@ class FactorModel:
     user_factors: Floats
     item_factors: Floats
 
+    def __post_init__(self) -> None:
+        sizes = [
+            (len(bias), self.item_factors.shape[1]) for bias in (self.user_bias, self.item_bias)
+        ]
+        if sizes != [self.user_factors.shape, self.item_factors.shape]:
+            raise ValueError("The biases and factors differ in size.")  # The kernel cannot tell.
+
     def score(self, pairs: Pairs) -> Floats:
         scores = np.empty(len(pairs.users))
         factors = (self.user_bias, self.item_bias, self.user_factors, self.item_factors)

@@ -70,6 +70,7 @@ def _csv_cell(value: Any) -> str:
 def _print_terminal(table: Table) -> None:
     from rich import box
     from rich.console import Console
+    from rich.measure import Measurement
     from rich.table import Table as Grid
 
     console = Console(markup=False, emoji=False, highlight=False)
@@ -81,6 +82,8 @@ def _print_terminal(table: Table) -> None:
         )
     for row in table.rows:
         grid.add_row(*map(terminal_text, row))
+    if Measurement.get(console, console.options.update_width(10_000), grid).maximum > console.width:
+        grid.padding = 0  # Narrower gaps read better than folded numbers.
     console.print(terminal_text(table.title), style="bold")
     console.print(grid)
     if table.notes:

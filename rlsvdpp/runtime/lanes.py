@@ -1,4 +1,4 @@
-"""Explicit SIMD for kernels: 64 bytes of floats as one value with +, − and ×.
+"""Explicit SIMD for kernels: 64 bytes of floats as one value with +, −, × and ÷.
 
 LLVM's own vectoriser spends most of a 20-element loop on overlap checks and remainders. Rows
 padded to whole lanes need neither. LLVM splits a lane where the processor's registers are
@@ -157,3 +157,4 @@ def _define(operation: Any, instruction: str) -> None:
 _define(operator.add, "fadd")
 _define(operator.sub, "fsub")
 _define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")

@@ -1,0 +1,179 @@
+"""The Python API: the commands' work, from and to pandas DataFrames.
+
+Every function takes `ratings` as a DataFrame, a file or a MovieLens set's name; `config` as a YAML
+file or a shipped config's name; and any config key as a keyword, such as `seed=1` or
+`svdpp={"n_factors": 40}`. Fits are kept for later calls only where `work_dir` is given.
+"""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from rlsvdpp.config import Config, load_config, with_overrides
+from rlsvdpp.config.data import DataConfig
+from rlsvdpp.corrections.catalogue import NONE
+from rlsvdpp.datasets.reading import ratings_from_frame, requests_from_frame
+from rlsvdpp.datasets.sources import Dataset, load_ratings
+from rlsvdpp.experiments import evaluation, sweeps
+from rlsvdpp.experiments.model_file import load_predictor, save_predictor
+from rlsvdpp.experiments.planning import resolved
+from rlsvdpp.experiments.predictor import Predictor
+from rlsvdpp.experiments.runs import describe
+from rlsvdpp.experiments.training import main_base, train
+from rlsvdpp.experiments.workbench import Workbench
+from rlsvdpp.report.evaluation import evaluation_report
+from rlsvdpp.runtime.errors import InputError
+
+PathName = str | os.PathLike[str]
+Source = pd.DataFrame | PathName | None
+_FRAME = "DataFrame"
+
+
+@dataclass(frozen=True, repr=False)
+class Model:
+    """A base model with its correction. `fit` and `load` make one."""
+
+    _predictor: Predictor
+
+    def __repr__(self) -> str:
+        return f"Model(base={self.base!r}, correction={self.correction!r})"
+
+    @property
+    def base(self) -> str:
+        return self._predictor.base_name
+
+    @property
+    def correction(self) -> str:
+        return self._predictor.correction_name
+
+    def predict(self, pairs: pd.DataFrame, **data: Any) -> pd.DataFrame:
+        """A row for each (user, item, optional time), under the same index.
+
+        Keywords are keys of the config's `data` section, such as `columns`.
+        """
+        requests = requests_from_frame(pairs, load_config(None, {"data": data}).data)
+        return pd.DataFrame(self._predictor.predict(requests), index=pairs.index)
+
+    def recommend(
+        self, users: Iterable[str | int] | str | int | None = None, n: int = 10, explore: float = 0
+    ) -> pd.DataFrame:
+        """The best `n` unrated items for the users, or for all of them."""
+        if isinstance(users, str | int | np.integer):
+            users = [users]
+        ids = None if users is None else [str(user) for user in users]
+        blocks = list(self._predictor.recommend(ids, n, explore))
+        return pd.DataFrame({key: np.concatenate([b[key] for b in blocks]) for key in blocks[0]})
+
+    def save(self, path: PathName) -> None:
+        save_predictor(self._predictor, Path(path))
+
+
+def load(path: PathName) -> Model:
+    """A model that `Model.save` or `--save` wrote."""
+    return Model(load_predictor(Path(path)))
+
+
+def evaluate(
+    ratings: Source = None,
+    config: PathName | None = None,
+    *,
+    test: Source = None,
+    work_dir: PathName | None = None,
+    data_dir: PathName | None = None,
+    **settings: Any,
+) -> pd.DataFrame:
+    """The rows of `rlsvdpp evaluate`. The other keys of its JSON object are in `.attrs`."""
+    checked = _config(ratings, test, config, settings)
+    with _opener(ratings, test, work_dir, data_dir) as open_data:
+        dataset, bench = open_data(checked.data)
+        outcome = evaluation.evaluate(bench, resolved(checked, bench))
+    report = evaluation_report(outcome, dataset.name)
+    results = pd.DataFrame(report.results)
+    results.attrs.update(report.details, data=describe(dataset))
+    return results
+
+
+def sweep(
+    ratings: Source = None,
+    config: PathName | None = None,
+    *,
+    test: Source = None,
+    scheduler: str | None = None,
+    work_dir: PathName | None = None,
+    data_dir: PathName | None = None,
+    **settings: Any,
+) -> pd.DataFrame:
+    """The rows of `rlsvdpp sweep`, such as for `grid={"svdpp.n_factors": [10, 20]}`."""
+    checked = _config(ratings, test, config, settings)
+    with _opener(ratings, test, work_dir, data_dir) as open_data:
+        outcome = sweeps.sweep(open_data, checked, scheduler)
+    results = pd.DataFrame(outcome.rows)
+    results.attrs["data"] = describe(outcome.datasets[0])
+    return results
+
+
+def fit(
+    ratings: Source = None,
+    config: PathName | None = None,
+    *,
+    base: Literal["svd", "svdpp", "bayes"] | None = None,
+    correction: Literal["none", "q", "trace"] = "none",
+    all_data: bool = True,
+    work_dir: PathName | None = None,
+    data_dir: PathName | None = None,
+    **settings: Any,
+) -> Model:
+    """One model, trained on every rating, or with `all_data=False` on the training part."""
+    if correction not in (NONE, "q", "trace"):
+        raise InputError(f"correction must be 'none', 'q' or 'trace', not {correction!r}.")
+    checked = _config(ratings, None, config, settings)
+    corrections = [] if correction == NONE else [correction]
+    checked = with_overrides(
+        checked, {"bases": [base or main_base(checked)], "corrections": corrections}
+    )
+    with _opener(ratings, None, work_dir, data_dir) as open_data:
+        dataset, bench = open_data(checked.data)
+        [trained] = train(bench, resolved(checked, bench), correction, all_data)
+    return Model(trained.predictor(dataset))
+
+
+def _config(ratings: Source, test: Source, name: PathName | None, settings: Any) -> Config:
+    sources = {"data.source": ratings, "data.test": test}
+    given: dict[str, Any] = {
+        key: _FRAME if isinstance(source, pd.DataFrame) else source
+        for key, source in sources.items()
+        if source is not None
+    }
+    if test is not None:
+        if isinstance(test, pd.DataFrame) != isinstance(ratings, pd.DataFrame):
+            raise InputError("Give ratings and test both as DataFrames, or both as files.")
+        given["split.kind"] = "files"
+    return load_config(None if name is None else os.fspath(name), given, settings)
+
+
+@contextmanager
+def _opener(
+    ratings: Source, test: Source, work_dir: PathName | None, data_dir: PathName | None
+) -> Iterator[Callable[[DataConfig], tuple[Dataset, Workbench]]]:
+    def open_data(data: DataConfig) -> tuple[Dataset, Workbench]:
+        if not isinstance(ratings, pd.DataFrame):
+            dataset = load_ratings(data, Path(data_dir or os.getenv("RLSVDPP_DATA_DIR", "data")))
+        elif isinstance(test, pd.DataFrame):
+            dataset = Dataset(
+                _FRAME, ratings_from_frame(ratings, data), ratings_from_frame(test, data)
+            )
+        elif data.test is None:
+            dataset = Dataset(_FRAME, ratings_from_frame(ratings, data))
+        else:
+            raise InputError("The config names a test file; give a DataFrame as `test` instead.")
+        return dataset, Workbench.open(dataset, Path(work_dir or scratch))
+
+    with tempfile.TemporaryDirectory(prefix="rlsvdpp-") as scratch:
+        yield open_data

@@ -1,0 +1,74 @@
+"""The steps with which every rating command starts and ends."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rlsvdpp.cli.options import build_config
+from rlsvdpp.runtime.errors import InputError
+from rlsvdpp.runtime.progress import Progress
+
+if TYPE_CHECKING:
+    from rlsvdpp.config import Config
+    from rlsvdpp.config.data import DataConfig
+    from rlsvdpp.datasets.sources import Dataset
+    from rlsvdpp.experiments.workbench import Workbench
+    from rlsvdpp.report.output import Report
+
+
+def rating_config(
+    name: str | None, assignments: list[str] | None, data: str | None, options: dict[str, Any]
+) -> "Config":
+    """With neither a config nor data, the demo runs."""
+    options = {"data.source": data, **options}
+    config = build_config(name, assignments, options)
+    if name is None and config.data.source == "demo":
+        config = build_config("demo.yaml", assignments, options)
+    if config.corrections is None and (options.get("q.alpha") or options.get("q.gamma")):
+        from rlsvdpp.config import with_overrides
+
+        return with_overrides(config, {"corrections": "q"})  # Asked for, so never dropped.
+    return config
+
+
+def open_data(
+    data: "DataConfig", data_dir: Path, work_dir: Path, jobs: int | None, progress: Progress
+) -> tuple["Dataset", "Workbench"]:
+    from rlsvdpp.datasets.sources import load_ratings
+
+    dataset = load_ratings(data, data_dir, progress)
+    from rlsvdpp.experiments.workbench import Workbench
+
+    return dataset, Workbench.open(dataset, work_dir, jobs, progress)
+
+
+def require_writable(path: Path | None, config: "Config") -> None:
+    """Refuse a bad output path before the work, not after it."""
+    if path is None:
+        return
+    if path.is_dir():
+        raise InputError(f"{path} is a folder; give a file's name.")
+    for source in filter(None, (config.data.source, config.data.test)):
+        if path.exists() and Path(source).exists() and path.samefile(source):
+            raise InputError(f"{path} holds the ratings; writing to it would destroy them.")
+
+
+@contextmanager
+def reporting(
+    command: str,
+    config: "Config",
+    dataset: "Dataset",
+    report: "Report",
+    work_dir: Path,
+    output_format: str,
+    **details: Any,
+) -> Iterator[Path]:
+    """Yields the run's folder, then prints: a closed pipe must not cost the files."""
+    from rlsvdpp.experiments.runs import describe, record_run
+    from rlsvdpp.report.output import print_report
+
+    report = replace(report, details={"data": describe(dataset), **details, **report.details})
+    yield record_run(work_dir, command, config, {"results": report.results, **report.details})
+    print_report(report, output_format)

@@ -1,0 +1,150 @@
+"""The state that `trace` values: fading memories of what the user has rated so far.
+
+Each of eight memories weighs the earlier rating j, `age` places and Δt seconds back, by
+
+    w_j = rate^age / (1 + Δt / span)²
+
+and keeps seven weighted means, each shrunk towards zero by a prior weight. With residual e_j,
+base prediction p_j, the query's own p, the user's usual rating ū, the item's standing m_j, the
+cosine c_j between the two items' factors and k_j = max(c_j, 0)³, they are the means of
+
+    e_j,  p_j − ū,  m_j,  c_j,  c_j·(p_j − ū)    under w_j
+    e_j,  p_j − p                                under w_j·k_j
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from rlsvdpp.corrections.history import View
+from rlsvdpp.runtime.arrays import Codes, Floats, Indices
+from rlsvdpp.runtime.compiled import kernel
+from rlsvdpp.runtime.lanes import WIDTH, aligned_copy, load, spread, store, total
+
+_NEVER = np.inf
+_MEMORIES = {  # rate, span in seconds, prior weight
+    "last": (0.0, _NEVER, 0.01),
+    "recent 2": (0.6, 3600, 0.25),
+    "recent 7": (0.85, 7200, 0.7),
+    "recent 20": (0.95, _NEVER, 2.0),
+    "recent 100": (0.995, _NEVER, 10.0),
+    "second": (1.0, 1, 1.0),
+    "minutes": (1.0, 120, 2.0),
+    "day": (1.0, 86400, 5.0),
+}
+_SIGNALS = (
+    "residual",
+    "prediction",
+    "standing",
+    "likeness",
+    "liked likeness",
+    "similar residual",
+    "similar prediction",
+)
+_PRESENT = ("prediction less usual", "prediction", "standing", "popularity", "constant")
+FEATURES = (*(f"{signal}, {memory}" for signal in _SIGNALS for memory in _MEMORIES), *_PRESENT)
+
+PAUSES = ("no past", "< 1 s", "< 1 min", "< 30 min", "< 1 day", "longer")
+_PAUSE_EDGES = (0, 1, 60, 1800, 86400)
+_WINDOW = 200
+_SIMILAR_PRIOR = 0.1
+_STANDING_PRIOR = 10
+_QUERIES_PER_BLOCK = 2**14
+
+
+def state_blocks(view: View) -> Iterator[tuple[slice, Floats, Indices]]:
+    """For each block of queries: their features, and the class of the pause before each."""
+    base, past, queries = view.base, view.past, view.queries
+    assert past.rows.times is not None and queries.times is not None
+    mean, train = base.model.mean, base.train
+    # Each table ends with a row of zeros, which the unknown code −1 finds.
+    counts = np.bincount(train.items, minlength=train.n_items + 1)
+    standing = np.bincount(train.items, train.values - mean, len(counts)) / (
+        counts + _STANDING_PRIOR
+    )
+    popularity = np.log1p(counts) - np.log1p(counts) @ counts / len(train)
+    directions = _directions(base.model.item_factors)
+    expected = base.predict(past.rows)
+    earlier = (past.rows.items, past.rows.times, past.values, expected, standing, directions)
+    memories = aligned_copy(np.array(list(_MEMORIES.values())).T)
+
+    for start in range(0, len(view.predictions), _QUERIES_PER_BLOCK):
+        block = slice(start, start + _QUERIES_PER_BLOCK)
+        items, times, predictions = (
+            queries.items[block],
+            queries.times[block],
+            view.predictions[block],
+        )
+        first, stop, usual = (
+            past.first[block],
+            past.stop[block],
+            base.usual_ratings[queries.users[block]],
+        )
+        features = np.empty((len(items), len(FEATURES)))
+        _remember(items, times, predictions, usual, first, stop, *earlier, memories, features)
+        present = (
+            predictions - usual,
+            predictions - mean,
+            standing[items],
+            popularity[items],
+            np.ones(1),
+        )
+        for column, values in enumerate(present, len(FEATURES) - len(_PRESENT)):
+            features[:, column] = values
+        pauses = np.where(stop > first, times - past.rows.times[stop - 1], -1)
+        yield block, features, np.searchsorted(_PAUSE_EDGES, pauses, side="right")
+
+
+def _directions(item_factors: Floats) -> Floats:
+    factors = np.pad(item_factors.astype(np.float64), ((0, 1), (0, 0)))
+    lengths = np.linalg.norm(factors, axis=1, keepdims=True)
+    return aligned_copy(factors / np.where(lengths, lengths, 1))
+
+
+@kernel
+def _remember(
+    query_items: Codes,
+    query_times: Floats,
+    predictions: Floats,
+    usual: Floats,
+    first: Indices,
+    stop: Indices,
+    items: Codes,
+    times: Floats,
+    values: Floats,
+    expected: Floats,
+    standing: Floats,
+    directions: Floats,
+    memories: Floats,
+    features: Floats,
+) -> None:
+    """One lane holds the eight memories."""
+    zero, one, unknown = spread(0.0), spread(1.0), len(directions) - 1
+    rate, haste, prior = load(memories, 0, 0), one / load(memories, 1, 0), load(memories, 2, 0)
+    for n in range(len(query_items)):
+        own = query_items[n] if query_items[n] >= 0 else unknown
+        mass, similar_mass, by_age = prior, spread(_SIMILAR_PRIOR) * prior, one
+        e_sum = p_sum = m_sum = c_sum = cp_sum = ke_sum = kp_sum = zero
+        for age in range(_WINDOW if stop[n] - first[n] > _WINDOW else stop[n] - first[n]):
+            j = np.uint64(stop[n] - 1 - age)
+            other = items[j] if items[j] >= 0 else unknown
+            product = zero
+            for f in range(0, directions.shape[1], WIDTH):
+                product = product + load(directions, own, f) * load(directions, other, f)
+            c = total(product)
+            stretch = one + spread(query_times[n] - times[j]) * haste
+            w = by_age / (stretch * stretch)
+            wk = w * spread(c * c * c if c > 0 else 0.0)
+            e, p = spread(values[j] - expected[j]), expected[j] - usual[n]
+            mass, similar_mass, by_age = mass + w, similar_mass + wk, by_age * rate
+            e_sum, p_sum = e_sum + w * e, p_sum + w * spread(p)
+            m_sum = m_sum + w * spread(standing[other])
+            c_sum, cp_sum = c_sum + w * spread(c), cp_sum + w * spread(c * p)
+            ke_sum, kp_sum = ke_sum + wk * e, kp_sum + wk * spread(expected[j] - predictions[n])
+        store(features, n, 0 * WIDTH, e_sum / mass)
+        store(features, n, 1 * WIDTH, p_sum / mass)
+        store(features, n, 2 * WIDTH, m_sum / mass)
+        store(features, n, 3 * WIDTH, c_sum / mass)
+        store(features, n, 4 * WIDTH, cp_sum / mass)
+        store(features, n, 5 * WIDTH, ke_sum / similar_mass)
+        store(features, n, 6 * WIDTH, kp_sum / similar_mass)

@@ -1,0 +1,81 @@
+"""The unit of work: one base model and its corrections, scored on one held-out part."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from rlsvdpp.config import Config
+from rlsvdpp.config.schema import QConfig
+from rlsvdpp.corrections.base import Shifts
+from rlsvdpp.corrections.catalogue import NONE
+from rlsvdpp.datasets.queries import codes_in
+from rlsvdpp.datasets.splits import Fold, Split
+from rlsvdpp.experiments.metrics import MAX_GROUPS, grid_errors
+from rlsvdpp.experiments.workbench import Stage, Workbench, view_of
+from rlsvdpp.models.base import UncertainModel
+from rlsvdpp.runtime.arrays import Codes, Floats
+
+
+@dataclass(frozen=True)
+class Job:
+    config: Config
+    fold: Fold
+    stage: Stage
+    base: str
+    corrections: tuple[tuple[str, QConfig], ...] = ()
+    """Each correction with its grid of settings."""
+    detail: Literal["totals", "users", "predictions"] = "totals"
+    """How much to keep. Each includes those before it, for a correction's first setting."""
+
+
+@dataclass
+class Scores:
+    """Each dictionary has a key for each correction, and `none` for the base itself."""
+
+    rmse: dict[str, Floats] = field(default_factory=dict)
+    mae: dict[str, Floats] = field(default_factory=dict)
+    seconds: dict[str, float] = field(default_factory=dict)
+    user_errors: dict[str, Floats] = field(default_factory=dict)
+    """Sums of squared errors, indexed alike in every fold."""
+    predictions: dict[str, Floats] = field(default_factory=dict)
+    user_counts: Floats | None = None
+    predictive_std: Floats | None = None
+    reused: bool = False
+
+
+def run_job(bench: Workbench, job: Job) -> Scores:
+    split = bench.split(job.config, job.fold, job.stage)
+    fit = bench.fit(job.config, job.base, split.train, job.fold.seed)
+    view = view_of(fit, split) if job.corrections else None
+    predictions = fit.base.predict(split.queries) if view is None else view.predictions
+    truth, scale = split.held_out.values, fit.base.scale
+    scores = Scores(reused=fit.reused)
+    if job.detail != "totals":
+        groups, n_groups = _user_groups(bench, split)
+        scores.user_counts = np.bincount(groups, minlength=n_groups).astype(np.float64)
+    if job.detail == "predictions" and isinstance(fit.base.model, UncertainModel):
+        scores.predictive_std = fit.base.model.predictive_std(split.queries)
+
+    def record(name: str, shifts: Shifts, seconds: float) -> None:
+        scores.rmse[name], scores.mae[name] = grid_errors(predictions, shifts, scale, truth)
+        scores.seconds[name] = fit.seconds + seconds
+        if job.detail != "totals":
+            corrected = shifts.applied(predictions, scale)
+            errors = np.bincount(groups, (corrected - truth) ** 2, n_groups)
+            scores.user_errors[name] = np.asarray(errors, np.float64)
+            if job.detail == "predictions":
+                scores.predictions[name] = corrected
+
+    record(NONE, Shifts.constant(0.0, len(truth)), 0.0)
+    for name, q in job.corrections:
+        assert view is not None
+        correction, seconds = bench.learn(fit, name, q)
+        record(name, correction.shifts(view), seconds)
+    return scores
+
+
+def _user_groups(bench: Workbench, split: Split) -> tuple[Codes, int]:
+    everyone = bench.parts.testable.user_ids
+    groups = codes_in(everyone, split.held_out.user_ids) % MAX_GROUPS
+    return groups[split.held_out.users], min(len(everyone), MAX_GROUPS)

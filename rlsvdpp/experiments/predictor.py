@@ -1,0 +1,111 @@
+"""A trained model that answers for any user and item."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rlsvdpp.corrections.base import SavableCorrection
+from rlsvdpp.corrections.history import FittedBase, View, training_past
+from rlsvdpp.datasets.queries import Queries, Requests, after_last_rating, codes_in, locate
+from rlsvdpp.models.base import UncertainModel
+from rlsvdpp.runtime.arrays import Array, Codes, Floats, Indices
+from rlsvdpp.runtime.errors import InputError
+from rlsvdpp.runtime.progress import Progress, notes, silent
+
+_SCORES_PER_BLOCK = 2**20
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """Corrections see the training ratings alone, so no answer depends on the other requests."""
+
+    base_name: str
+    correction_name: str
+    base: FittedBase
+    correction: SavableCorrection | None
+    titles: Mapping[str, str]
+    provenance: Mapping[str, Any]
+    """The data's name, the config and the version that made it, for the record."""
+
+    def predict(self, requests: Requests) -> dict[str, Array]:
+        queries = locate(self.base.train, requests)
+        predictions = self.base.predict(queries)
+        if self.correction is not None:
+            shifts = self.correction.shifts(self._view(queries, predictions))
+            predictions = shifts.applied(predictions, self.base.scale)
+        columns = {
+            "user": requests.user_ids[requests.users],
+            "item": requests.item_ids[requests.items],
+            "prediction": predictions,
+            "known_user": queries.users >= 0,
+            "known_item": queries.items >= 0,
+        }
+        if isinstance(self.base.model, UncertainModel):
+            columns["std"] = self.base.model.predictive_std(queries)
+        return columns
+
+    def recommend(
+        self, users: Sequence[str] | None, n: int, explore: float, progress: Progress = silent
+    ) -> Iterator[dict[str, Array]]:
+        """Blocks of the best `n` unrated items for each user, or for all users where None."""
+        if n < 1:
+            raise InputError(f"The number of items must be at least 1, not {n}.")
+        if not 0 <= explore < np.inf:
+            raise InputError(f"The weight of exploration must be 0 or more, not {explore}.")
+        if explore and not isinstance(self.base.model, UncertainModel):
+            raise InputError(
+                f"Exploring needs a model that knows its uncertainty, and {self.base_name} does "
+                "not. Train one with --base bayes."
+            )
+        train = self.base.train
+        user_ids = train.user_ids if users is None else np.array(list(users), object)
+        codes = codes_in(train.user_ids, user_ids)
+        if len(unknown := user_ids[codes < 0]):
+            notes.info(
+                "Unknown users get the items that users in general like best: %s%s",
+                ", ".join(unknown[:5]),
+                f" and {len(unknown) - 5:,} more" if len(unknown) > 5 else "",
+            )
+        titles = np.array([self.titles.get(item, "") for item in train.item_ids], object)
+        size = max(1, _SCORES_PER_BLOCK // train.n_items)
+        for first in range(0, max(len(codes), 1), size):
+            rows, items, scores = self._shortlist(codes[first : first + size], n, explore)
+            order = np.lexsort((-scores, rows))  # Stable, so ties go to the earlier item id.
+            ranks = np.arange(len(rows)) - np.searchsorted(rows, rows) + 1
+            best = order[ranks <= n]
+            yield {
+                "user": user_ids[first + rows[best]],
+                "rank": ranks[ranks <= n],
+                "item": train.item_ids[items[best]],
+                "score": scores[best],
+            } | ({"title": titles[items[best]]} if self.titles else {})
+            progress("Ranking", min(first + size, len(codes)), len(codes))
+
+    def _view(self, queries: Queries, predictions: Floats) -> View:
+        return View(self.base, queries, predictions, training_past(self.base.train, queries))
+
+    def _shortlist(self, users: Codes, n: int, explore: float) -> tuple[Indices, Codes, Floats]:
+        """Row in `users`, item and score of the unrated items that the base puts first.
+
+        Scores are not clipped, since the top of the scale would tie the best items.
+        """
+        train, model = self.base.train, self.base.model
+        times = None if train.times is None else after_last_rating(train, users)
+        scores = plain = model.score_all_items(users, times)
+        if explore and isinstance(model, UncertainModel):
+            scores = plain + explore * model.uncertainty_all_items(users, times)
+        for row in np.flatnonzero(users >= 0):
+            rated = train.items[train.starts[users[row]] : train.starts[users[row] + 1]]
+            scores[row, rated] = -np.inf
+        spare = 0 if self.correction is None else self.correction.spare_candidates
+        place = max(train.n_items - n - spare, 0)
+        cutoffs = np.maximum(np.partition(scores, place, axis=1)[:, place], np.finfo(float).min)
+        rows, columns = np.divmod(np.flatnonzero(scores >= cutoffs[:, None]), train.n_items)
+        items, listed = columns.astype(np.int32), scores[rows, columns]
+        if self.correction is not None and times is not None:
+            queries = Queries(users[rows], items, times[rows], items)
+            view = self._view(queries, plain[rows, items].clip(*self.base.scale))
+            listed += self.correction.shifts(view).of_first_setting()
+        return rows, items, listed

@@ -1,0 +1,159 @@
+"""The Q-table and the trace, against hand-worked cases and naive loops."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from builders import bench_for, config_of, crowded, frame_of, ratings_of, rows_of, small
+
+import rlsvdpp
+from rlsvdpp.config.schema import QConfig
+from rlsvdpp.corrections.history import FittedBase
+from rlsvdpp.corrections.levels import nearest_level, rating_levels
+from rlsvdpp.corrections.qtable import episodes, q_learning, reward_table, settings_of
+from rlsvdpp.corrections.trace_state import FEATURES, PAUSES, state_blocks
+from rlsvdpp.datasets.splits import Fold
+from rlsvdpp.experiments.workbench import view_of
+from rlsvdpp.models.factors import FactorModel
+
+
+def quiet(*step):
+    pass
+
+
+def test_a_hand_worked_episode():
+    """The base predicts 1.4, so both missing predecessors are level 1. α = γ = 0.5.
+
+    r = 2: Q(1,1) = 0.5·0.6 = 0.3           r = 1: Q(1,2) = 0.5·(−0.4 + 0) = −0.2
+    r = 2: Q(2,1) = 0.5·(0.6 + 0.5·0.3) = 0.375
+    r = 2: Q(1,2) = −0.2 + 0.5·(0.6 + 0.5·0.375 + 0.2) = 0.29375
+    """
+    train = ratings_of([("u", k, value, k) for k, value in enumerate([2, 1, 2, 2])])
+    model = FactorModel(1.4, True, np.zeros(1), np.zeros(4), np.zeros((1, 0)), np.zeros((4, 0)))
+    base, levels = FittedBase(model, train, (1, 2)), np.array([1.0, 2.0])
+    setting = QConfig(alpha=(0.5,), gamma=(0.5,))
+    q = q_learning(*episodes(base, levels), base.rewards, 2, setting, quiet)
+    assert q.ravel() == pytest.approx([0.3, 0.29375, 0.375, 0])
+    means, visits = reward_table(base, levels)
+    assert means.ravel() == pytest.approx([0.6, 0.1, 0.6, np.nan], nan_ok=True)
+    assert visits.tolist() == [[1, 2], [1, 0]]
+
+
+@pytest.mark.parametrize("n_levels", [1, 5, 10, 40])
+def test_a_grid_matches_a_naive_loop_and_each_setting_alone(n_levels):
+    random = np.random.default_rng(n_levels)
+    states, actions = random.integers(0, n_levels, (2, 300), np.uint8)
+    rewards = random.normal(size=300)
+    grid = QConfig(alpha=tuple(random.random(19)), gamma=tuple(random.random(7)), passes=2)
+    tables = q_learning(states, actions, rewards, n_levels, grid, quiet)
+    for column in (0, 7, 8, 127, 128, 132):
+        alpha, gamma = settings_of(grid)[column]
+        q = np.zeros((n_levels, n_levels))
+        for s, a, reward in 2 * list(zip(states, actions, rewards, strict=True)):
+            q[s, a] += alpha * (reward + gamma * q[a].max() - q[s, a])
+        assert tables[:, column] == pytest.approx(q.ravel(), abs=1e-12)
+        alone = QConfig(alpha=(alpha,), gamma=(gamma,), passes=2)
+        single = q_learning(states, actions, rewards, n_levels, alone, quiet)
+        assert (single[:, 0] == tables[:, column]).all()
+
+
+def test_levels_are_the_ratings_or_else_bins():
+    half_stars = np.arange(1, 11) / 2
+    assert rating_levels(np.tile(half_stars, 3), QConfig()).tolist() == half_stars.tolist()
+    binned = rating_levels(np.linspace(-10, 10, 2001), QConfig())
+    assert binned == pytest.approx(np.arange(-9, 10, 2))
+    values = np.array([-5, 1.4, 1.5, 3.1, 9])
+    assert nearest_level(np.array([1.0, 2, 4]), values).tolist() == [0, 0, 1, 2, 2]
+
+
+def visible_rows(split, predictions, history, position):
+    """The (user, item, rating, time) rows that one held-out row may see, by the rules."""
+    held_out = rows_of(split.held_out)
+    user, item, _, time = held_out[position]
+
+    def place(row):
+        return row[3], len(row[1]), row[1]
+
+    rows = rows_of(split.train)
+    if history == "filled":
+        rounded = np.floor(predictions + 0.5)
+        rows += [(*row[:2], value, row[3]) for row, value in zip(held_out, rounded, strict=True)]
+    if history == "revealed":
+        rows += [row for row in held_out if int(row[3]) < int(time)]
+    earlier = (row for row in rows if row[0] == user and place(row) < (time, len(item), item))
+    return sorted(earlier, key=place)
+
+
+def fitted(tmp_path, kind, history):
+    config = config_of(split={"kind": kind}, history=history, q={"alpha": 0.1, "gamma": 0.3})
+    bench = bench_for(crowded(3), tmp_path)
+    split = bench.split(config, Fold(0), "test")
+    fit = bench.fit(config, "svdpp", split.train, 0)
+    return bench, split, fit, view_of(fit, split)
+
+
+PROTOCOLS = [
+    ("random", "train"),
+    ("random", "filled"),
+    ("user-time", "revealed"),
+    ("global-time", "revealed"),
+    ("global-time", "filled"),
+]
+
+
+@pytest.mark.parametrize(("kind", "history"), PROTOCOLS)
+def test_the_whole_q_correction_matches_a_naive_version(tmp_path, kind, history):
+    bench, split, fit, view = fitted(tmp_path, kind, history)
+    model = fit.base.model
+    usual = dict(zip(split.train.user_ids, model.mean + model.user_bias, strict=True))
+
+    def last_two(user, values):
+        return tuple([int(np.clip(usual.get(user, model.mean) + 0.5, 1, 5))] * 2 + values)[-2:]
+
+    q, seen = np.zeros((6, 6)), {}
+    predicted = model.score(split.train.pairs).clip(1, 5)
+    for (user, _, value, _), prediction in zip(rows_of(split.train), predicted, strict=True):
+        s, a = last_two(user, seen.setdefault(user, []))
+        q[s, a] += 0.1 * (value - prediction + 0.3 * q[a, 1:].max() - q[s, a])
+        seen[user].append(int(value))
+    expected = [
+        q[last_two(row[0], [int(r[2]) for r in visible_rows(split, view.predictions, history, k)])]
+        for k, row in enumerate(rows_of(split.held_out))
+    ]
+    shifts = bench.learn(fit, "q", fit.config.q)[0].shifts(view)
+    assert shifts.of_first_setting() == pytest.approx(expected, abs=1e-12)
+
+
+@pytest.mark.parametrize(("kind", "history"), PROTOCOLS)
+def test_the_trace_state_matches_a_naive_version(tmp_path, kind, history):
+    _, split, fit, view = fitted(tmp_path, kind, history)
+    [(_, features, pauses)] = state_blocks(view)
+    codes = {item: code for code, item in enumerate(split.train.item_ids)}
+    factors = fit.base.model.item_factors
+    unit = np.vstack([factors / np.linalg.norm(factors, axis=1)[:, None], 0 * factors[0]])
+    for k, (_, item, _, time) in enumerate(rows_of(split.held_out)):
+        rows = visible_rows(split, view.predictions, history, k)[::-1]
+        items = np.array([codes.get(row[1], -1) for row in rows], np.int32)
+        users = np.full(len(rows), split.queries.users[k])
+        expected = fit.base.predict(replace(split.train.pairs, users=users, items=items))
+        residuals = np.array([row[2] for row in rows]) - expected
+        waits = time - np.array([row[3] for row in rows])
+        weights = 0.85 ** np.arange(len(rows)) / (1 + waits / 7200) ** 2
+        similar = weights * np.maximum(unit[items] @ unit[codes.get(item, -1)], 0) ** 3
+        state = dict(zip(FEATURES, features[k], strict=True))
+        assert state["residual, recent 7"] == pytest.approx(
+            weights @ residuals / (weights.sum() + 0.7)
+        )
+        assert state["similar residual, recent 7"] == pytest.approx(
+            similar @ residuals / (similar.sum() + 0.07)
+        )
+        pause = "no past" if not rows else "< 1 s" if waits[0] < 1 else "< 1 min"
+        assert PAUSES[pauses[k]] == pause
+
+
+def test_the_trace_finds_a_planted_mood_and_does_no_harm_to_noise():
+    frame = frame_of(small(n_users=400, n_items=100, mean_count=40, order_effect=0.6))
+    results = rlsvdpp.evaluate(frame, bases="svdpp", corrections="q,trace").set_index("correction")
+    assert results.gain["trace"] > results.gain_high["q"] > results.gain_low["q"] > 0
+    noise = frame.assign(rating=np.random.default_rng(0).integers(1, 6, len(frame)))
+    assert rlsvdpp.evaluate(noise, bases="svdpp", corrections="trace").gain_high[1] >= 0
