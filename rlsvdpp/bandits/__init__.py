@@ -1,0 +1,1 @@
+"""Bernoulli bandits: arms, policies and the simulation loop."""
