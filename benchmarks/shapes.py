@@ -6,6 +6,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
+# Ratings, users and items. The large sets have as many of each as MovieLens at that size.
+SHAPES = {
+    "synthetic-10m": (10**7, 70_000, 10_700),
+    "synthetic-32m": (32 * 10**6, 201_000, 84_000),
+    "one-heavy-user": (950_000, 6000, 60_000),
+    "million-users": (3 * 10**6, 10**6, 10_000),
+    "long-ids": (10**6, 6000, 3700),
+}
 _ID = "reviewer-or-product-with-a-long-name-{:064x}"
 
 
@@ -14,14 +22,7 @@ def write_shape(name: str, folder: Path) -> Path:
     if path.exists():
         return path
     random = np.random.default_rng(0)
-    # Users and items as in the MovieLens sets of each size.
-    n_ratings, n_users, n_items = {
-        "synthetic-10m": (10**7, 70_000, 10_700),
-        "synthetic-32m": (32 * 10**6, 201_000, 84_000),
-        "one-heavy-user": (950_000, 6000, 60_000),
-        "million-users": (3 * 10**6, 10**6, 10_000),
-        "long-ids": (10**6, 6000, 3700),
-    }[name]
+    n_ratings, n_users, n_items = SHAPES[name]
     activity = random.lognormal(0, 1.1, n_users).clip(max=25)
     counts = random.multinomial(n_ratings, activity / activity.sum())
     if name == "million-users":

@@ -58,9 +58,12 @@ def test_a_grid_matches_a_naive_loop_and_each_setting_alone(n_levels):
 
 
 def test_levels_are_the_ratings_or_else_bins():
+    def levels_of(values):
+        return rating_levels(ratings_of(("u", k, v) for k, v in enumerate(values)), QConfig())
+
     half_stars = np.arange(1, 11) / 2
-    assert rating_levels(np.tile(half_stars, 3), QConfig()).tolist() == half_stars.tolist()
-    binned = rating_levels(np.linspace(-10, 10, 2001), QConfig())
+    assert levels_of(np.tile(half_stars, 3)).tolist() == half_stars.tolist()
+    binned = levels_of(np.linspace(-10, 10, 2001))
     assert binned == pytest.approx(np.arange(-9, 10, 2))
     values = np.array([-5, 1.4, 1.5, 3.1, 9])
     assert nearest_level(np.array([1.0, 2, 4]), values).tolist() == [0, 0, 1, 2, 2]

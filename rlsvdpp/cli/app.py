@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from rlsvdpp import __version__
+from rlsvdpp.cli.bandit_sim import bandit_sim
 from rlsvdpp.cli.download import download
 from rlsvdpp.cli.evaluate import evaluate
 from rlsvdpp.cli.sweep import sweep
@@ -65,13 +66,7 @@ def _with_clear_errors(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-try:
-    from rlsvdpp.cli.bandit_sim import bandit_sim
-
-    _b = [bandit_sim]
-except ModuleNotFoundError:
-    _b = []
-for _command in (download, train_svdpp, train_q, evaluate, sweep, *_b, predict, recommend):
+for _command in (download, train_svdpp, train_q, evaluate, sweep, bandit_sim, predict, recommend):
     app.command()(_with_clear_errors(_command))
 
 

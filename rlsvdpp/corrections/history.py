@@ -72,7 +72,7 @@ def held_out_view(base: FittedBase, split: Split, history: str, q: QConfig) -> V
     predictions = base.predict(split.queries)
     past = training_past(split.train, split.queries)
     if history == "filled":
-        levels = rating_levels(split.train.values, q)
+        levels = rating_levels(split.train, q)
         past = _with_held_out(past, split, levels[nearest_level(levels, predictions)])
     elif history == "revealed":
         past = _with_held_out(past, split, split.held_out.values)

@@ -3,16 +3,16 @@
 import numpy as np
 
 from rlsvdpp.config.schema import QConfig
+from rlsvdpp.datasets.ratings import Ratings
 from rlsvdpp.runtime.arrays import Array, Floats
 
 
-def rating_levels(values: Floats, config: QConfig) -> Floats:
+def rating_levels(train: Ratings, config: QConfig) -> Floats:
     """The distinct training ratings, or on a continuous scale the middles of equal-count bins."""
-    distinct = np.unique(values)
-    if len(distinct) <= config.max_levels:
-        return distinct
+    if len(train.distinct_values) <= config.max_levels:
+        return train.distinct_values
     middles = (np.arange(config.bins) + 0.5) / config.bins
-    return np.unique(np.quantile(values, middles, method="nearest"))
+    return np.unique(np.quantile(train.values, middles, method="nearest"))
 
 
 def nearest_level(levels: Floats, values: Floats) -> Array:

@@ -39,11 +39,10 @@ class QTable:
 
     def cells(self, view: View, state_rows: Indices, action_rows: Indices) -> Codes:
         """The cells for these rows of the past; a row before the user's first is missing."""
-        past, usual = view.past, view.base.usual_ratings[view.queries.users]
+        past, rated = view.past, nearest_level(self.levels, view.past.values)
+        usual = nearest_level(self.levels, view.base.usual_ratings)[view.queries.users]
         state, action = (
-            nearest_level(
-                self.levels, np.where(rows < past.first, usual, past.values.take(rows, mode="clip"))
-            )
+            np.where(rows < past.first, usual, rated.take(rows, mode="clip"))
             for rows in (state_rows, action_rows)
         )
         return state.astype(np.int32) * len(self.levels) + action

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from dataclasses import dataclass
+from itertools import repeat
 
 import numpy as np
 
@@ -51,4 +52,4 @@ def after_last_rating(train: Ratings, users: Codes) -> Floats:
 def codes_in(known: Ids, ids: Ids) -> Codes:
     """Each id's place in `known`, or −1."""
     places = dict(zip(known.tolist(), range(len(known)), strict=True))
-    return np.array([places.get(name, -1) for name in ids.tolist()], np.int32)
+    return np.fromiter(map(places.get, ids.tolist(), repeat(-1)), np.int32, len(ids))

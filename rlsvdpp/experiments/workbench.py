@@ -141,7 +141,7 @@ class Workbench:
         started = perf_counter()
         kind = CORRECTIONS[correction]
         on_step = partial(self.progress, kind.label.format(BASES[fit.recipe.base].label))
-        levels = rating_levels(train.values, config.q)
+        levels = rating_levels(train, config.q)
         learned = kind.learn(Lesson(fit.base, levels, q, config.history, seed, rehearsals, on_step))
         return learned, perf_counter() - started + saved_seconds
 

@@ -26,7 +26,7 @@ class _CompiledLoop:
             super().sgd(trainset)  # type: ignore[misc]
             require_converged(self)
             return
-        by_user = [trainset.ur[user] for user in range(trainset.n_users)]
+        by_user = trainset.ur.values()
         rows = np.fromiter(chain.from_iterable(by_user), [("item", "i4"), ("value", "f8")])
         visits = Visits(
             users=np.fromiter(trainset.ur, np.int32),

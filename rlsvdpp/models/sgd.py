@@ -30,7 +30,7 @@ _ROWS_PER_DRAW = 4096
 
 @dataclass(frozen=True)
 class Visits:
-    """The order of an epoch: `users` in turn, each with the rows starts[u]:starts[u + 1]."""
+    """The order of an epoch: users[k] in turn, each with the rows starts[k]:starts[k + 1]."""
 
     users: Codes
     starts: Indices
@@ -45,8 +45,11 @@ def run_sgd(
     mean: float,
     random: np.random.RandomState,
     on_epoch: Callable[[int], None],
-) -> None:
-    """Set bu, bi, pu, qi and yj on a Surprise algorithm. No user may list an item twice."""
+) -> tuple[Floats, Floats, Floats]:
+    """Set bu, bi, pu, qi and yj on a Surprise algorithm. No user may list an item twice.
+
+    Returns the arrays that pu, qi and yj are views of, whose rows are padded with zeros.
+    """
     implicit = hasattr(algorithm, "lr_yj")
     biased = getattr(algorithm, "biased", True)
     learned = ["bu", "bi"] * biased + ["pu", "qi"] + ["yj"] * implicit
@@ -72,6 +75,7 @@ def run_sgd(
         if not np.isfinite(bi).all():
             break
     require_converged(algorithm)
+    return pu, qi, yj
 
 
 def require_converged(algorithm: Any) -> None:
@@ -116,8 +120,11 @@ def _epoch(
     lr_w = lr_p + lr_y
     track_z = len(yj) > 0 and (d_y != d_p or lr_w == 0)
     zero = spread(0.0)
-    for u in users:
-        first, stop = starts[u], starts[u + 1]
+    for k in range(len(users)):
+        u, first, stop = users[k], starts[k], starts[k + 1]
+        if k + _LOOKAHEAD < len(users):
+            for f in range(0, width, WIDTH):
+                prefetch(pu, users[k + _LOOKAHEAD], f)
         norm = spread(1 / np.sqrt(stop - first))
         decay = spread(d_y ** (stop - first))
         for f in range(0, implicit_width, WIDTH):

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from itertools import count
+from itertools import count, pairwise
 from typing import Any
 
 import numpy as np
@@ -30,7 +30,8 @@ def fit_factors(
 
     if engine == "fast":
         algorithm = (FastSVDpp if implicit else FastSVD)(**parameters)
-        run_sgd(algorithm, visits, mean, surprise.utils.get_rng(algorithm.random_state), on_epoch)
+        random = surprise.utils.get_rng(algorithm.random_state)
+        pu, qi, yj = run_sgd(algorithm, visits, mean, random, on_epoch)
     else:
         # Without cache_ratings, Surprise's SVD++ leaks memory.
         algorithm = (
@@ -40,27 +41,29 @@ def fit_factors(
         )
         algorithm.fit(surprise_trainset(visits, on_epoch))
         require_converged(algorithm)
+        pu, qi, yj = algorithm.pu, algorithm.qi, getattr(algorithm, "yj", np.zeros(0))
     on_epoch(algorithm.n_epochs)
 
-    user_factors, item_factors = map(np.ascontiguousarray, (algorithm.pu, algorithm.qi))
     if implicit:
-        _add_implicit(train.starts, train.items, np.ascontiguousarray(algorithm.yj), user_factors)
+        _add_implicit(train.starts, train.items, yj, pu)
     biased = getattr(algorithm, "biased", True)
-    return FactorModel(mean, biased, algorithm.bu, algorithm.bi, user_factors, item_factors)
+    return FactorModel(mean, biased, algorithm.bu, algorithm.bi, pu, qi)
 
 
 def shuffled_visits(train: Ratings, seed: int) -> Visits:
     """A shuffle, as in Surprise's own splits: time order would give a weaker, flattering base."""
     random = random_stream(seed, "visits")
-    rows = shuffled_within_users(train, random)
     users = random.permutation(train.n_users).astype(np.int32)
-    return Visits(users, train.starts, train.items[rows], train.values[rows], train.n_items)
+    rows = shuffled_within_users(train, random, users)
+    starts = np.append(0, np.diff(train.starts)[users].cumsum())
+    return Visits(users, starts, train.items[rows], train.values[rows], train.n_items)
 
 
 def surprise_trainset(visits: Visits, on_epoch: Callable[[int], None]) -> Any:
     """A Trainset whose inner ids are our codes, and whose ratings come in the order of visits."""
     rows = list(zip(visits.items.tolist(), visits.values.tolist(), strict=True))
-    by_user = {u: rows[visits.starts[u] : visits.starts[u + 1]] for u in visits.users.tolist()}
+    spans = zip(visits.users.tolist(), pairwise(visits.starts), strict=True)
+    by_user = {user: rows[first:stop] for user, (first, stop) in spans}
     by_item = defaultdict(list)
     for user, rated in by_user.items():
         for item, value in rated:

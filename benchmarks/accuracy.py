@@ -1,0 +1,54 @@
+"""Every model on each data set and split, with myFM on the very same rows."""
+
+import json
+from pathlib import Path
+
+from measuring import run_command, seconds, show
+from peers import run_on_rows, split_for
+
+from rlsvdpp.config import load_config
+
+_U1 = {"data.source": "ml-100k/u1.base", "data.test": "ml-100k/u1.test", "split.kind": "files"}
+_SEEDS = {"split.repeats": 3}
+# Each with myFM's rank: that of its own examples for the data's size.
+PROTOCOLS = {
+    "ML-1M 80/20": (_SEEDS, 32),
+    "ML-1M 90/10": (_SEEDS | {"split.test_fraction": 0.1}, 32),
+    "ML-1M user-time": (_SEEDS | {"split.kind": "user-time"}, 32),
+    "ML-100K u1": (_U1, 10),
+    "ml-latest-small": ({"data.source": "ml-latest-small"}, 10),
+}
+
+
+def compare_models(data_dir: Path, work_dir: Path, peer_python: Path | None) -> None:
+    table: dict[str, list[str]] = {}
+    for settings, rank in PROTOCOLS.values():
+        options = [word for key, value in settings.items() for word in ("--set", f"{key}={value}")]
+        command = ["evaluate", "--config", "ml1m-best.yaml", "--data-dir", data_dir, *options]
+        # Corrections on bayes would triple the run, so they are measured on one split alone.
+        found = [
+            json.loads(run_command(*command, *models, "--format", "json", work_dir=work_dir).output)
+            for models in (
+                ["--set", "bases=svd,svdpp", "--set", "corrections=q,trace"],
+                ["--set", "bases=bayes", "--set", "corrections=[]"],
+            )
+        ]
+        cells = {"Biases alone": f"{found[0]['references']['biases_rmse']:.4f}"}
+        cells |= {
+            row["model"]: _cell(row["rmse"], row["fit_seconds"])
+            for run in found
+            for row in run["results"]
+        }
+        first = found[1]["folds"][0]
+        cells["Bayes, seed 0"] = _cell(first["rmse"], first["fit_seconds"])
+        if peer_python:
+            split = split_for(load_config("ml1m-best.yaml", settings), data_dir)
+            peer = run_on_rows(peer_python, "myfm_run.py", split, rank, 200).json
+            cells["myFM, seed 0"] = _cell(peer["rmse"], peer["seconds"])
+        for model, cell in cells.items():
+            table.setdefault(model, []).append(cell)
+    show("Test RMSE (fit time)", ["Model", *PROTOCOLS], [[key, *row] for key, row in table.items()])
+
+
+def _cell(rmse: float, fit_seconds: float) -> str:
+    return f"{rmse:.4f} ({seconds(round(fit_seconds, 2))})"

@@ -1,0 +1,141 @@
+"""Side by side with Surprise, Cornac and myFM."""
+
+import logging
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from measuring import (
+    HERE,
+    Run,
+    median_run,
+    median_seconds,
+    ratio,
+    run_command,
+    run_process,
+    seconds,
+    show,
+)
+
+from rlsvdpp.config import Config, load_config
+from rlsvdpp.datasets.sources import load_ratings
+from rlsvdpp.datasets.splits import Fold, Parts, Split
+from rlsvdpp.models.svd import fit_factors
+from rlsvdpp.runtime.progress import notes
+
+HEADINGS = ["Job", "Peer", "Peer's time", "rlsvdpp", "Ratio"]
+notes.setLevel(logging.WARNING)
+
+
+def split_for(config: Config, data_dir: Path) -> Split:
+    dataset = load_ratings(config.data, data_dir)
+    return Parts(dataset.ratings, dataset.test).cut(config.split, Fold(config.seed))
+
+
+def run_on_rows(peer_python: Path, script: str, split: Split, *arguments: int) -> Run:
+    """A peer's script, on the very rows that rlsvdpp gets."""
+    columns = {"train_values": split.train.values, "test_values": split.held_out.values}
+    for part, pairs in {"train": split.train, "test": split.queries}.items():
+        columns |= {f"{part}_{key}": getattr(pairs, key) for key in ("users", "items", "times")}
+    with tempfile.TemporaryDirectory() as folder:
+        np.savez(Path(folder, "rows.npz"), **columns)
+        return run_process(peer_python, HERE / script, Path(folder, "rows.npz"), *arguments)
+
+
+def fit_seconds(split: Split, base: str, repeats: int = 5) -> float:
+    settings = getattr(Config(), base)
+    return median_seconds(lambda: fit_factors(split.train, settings, "fast", 0, _quiet), repeats)
+
+
+def _quiet(done: int, total: int) -> None:
+    pass
+
+
+def against_surprise(name: str, data_dir: Path, peer_python: Path | None) -> None:
+    file, separator = {"ml-1m": ("ratings.dat", "::"), "ml-100k": ("u.data", "\t")}[name]
+    config = load_config("ml1m.yaml", {"data.source": name})
+    split = split_for(config, data_dir)
+    script = run_process(
+        sys.executable, HERE / "plain_surprise.py", data_dir / name / file, separator
+    )
+    stock = script.json
+    model = fit_factors(split.train, config.svdpp, "fast", 0, _quiet)
+    evaluate = ["evaluate", "--config", "ml1m.yaml", "--data", name, "--data-dir", data_dir]
+    whole = median_run(lambda: run_command(*evaluate))
+    with tempfile.TemporaryDirectory() as folder:
+        step = [*evaluate, "--alpha", 3e-4, "--gamma", 0.5, "--format", "csv"]
+        loop = median_run(lambda: run_command(*step, work_dir=Path(folder)))
+    svd = fit_seconds(split, "svd")
+    jobs = [
+        ("SVD++ fit", "Surprise", stock["svdpp_fit"], fit_seconds(split, "svdpp")),
+        ("SVD fit", "Surprise", stock["svd_fit"], svd),
+    ]
+    if peer_python:
+        cornac = run_on_rows(peer_python, "cornac_run.py", split).json
+        jobs += [("SVD fit", "Cornac MF, seeded", cornac["one_thread"], svd)]
+        jobs += [("SVD fit", "Cornac MF, all cores", cornac["all_cores"], svd)]
+    jobs += [
+        (
+            "Read and split",
+            "Surprise",
+            stock["load"],
+            median_seconds(lambda: split_for(config, data_dir)),
+        ),
+        (
+            "SVD++ test predictions",
+            "Surprise",
+            stock["svdpp_test"],
+            median_seconds(lambda: model.score(split.queries)),
+        ),
+        ("evaluate, no stored model", "Surprise script", script.seconds, whole.seconds),
+        ("evaluate, fits stored", "Surprise script", script.seconds, loop.seconds),
+    ]
+    rows = [
+        [job, peer, seconds(theirs), seconds(ours), ratio(theirs, ours)]
+        for job, peer, theirs, ours in jobs
+    ]
+    memory = [f"{run.megabytes:.0f} MB" for run in (script, whole)]
+    rows.append(
+        [
+            "evaluate, peak memory",
+            "Surprise script",
+            *memory,
+            ratio(script.megabytes, whole.megabytes),
+        ]
+    )
+    show(f"{name} beside its peers", HEADINGS, rows, text=2)
+
+
+def against_myfm(data_dir: Path, peer_python: Path, few_sweeps: int) -> None:
+    peer = run_on_rows(
+        peer_python, "myfm_run.py", split_for(load_config("ml1m.yaml"), data_dir), 32, 200
+    )
+    command = ["evaluate", "--data", "ml-1m", "--data-dir", data_dir, "--format", "json"]
+    command += ["--set", "bases=bayes", "--set", "corrections=[]"]
+    theirs = peer.json["seconds"]
+    rows = [
+        [
+            "myFM, rank 32, 200 sweeps",
+            f"{peer.json['rmse']:.4f}",
+            seconds(theirs),
+            "",
+            f"{peer.megabytes:.0f} MB",
+        ]
+    ]
+    few = [*command, "--set", f"bayes.n_sweeps={few_sweeps}"]
+    for label, run in {
+        f"bayes, {few_sweeps} sweeps": median_run(lambda: run_command(*few), 3),
+        "bayes, default": run_command(*command),
+    }.items():
+        rmse = f"{run.json['results'][0]['rmse']:.4f}"
+        rows.append(
+            [
+                label,
+                rmse,
+                seconds(run.seconds),
+                ratio(theirs, run.seconds),
+                f"{run.megabytes:.0f} MB",
+            ]
+        )
+    show("ml-1m beside myFM", ["Model", "Test RMSE", "Time", "Ratio", "Peak memory"], rows)
