@@ -48,27 +48,33 @@ def policy(
 
 
 @inlined
-def best_scoring(arms: Arms, run: Run) -> int:
-    """The arm with the highest `score`; ties break at random."""
+def _highest(arms: Arms, run: Run, now: Round, bonus: Bonus, rescore: bool) -> int:
+    """One pass scores and compares, which is quicker than a pass for each."""
     best = -math.inf
     ties = chosen = 0
     for position in range(len(arms)):
-        score = arms[position].score
+        arm = arms[position]
+        if rescore:
+            arm.score = arm.estimate + bonus(arm, now)
+        score = arm.score
         chosen = position if score > best else chosen
         ties = (0 if score > best else ties) + (score >= best)
         best = score if score > best else best
     if ties > 1:
-        to_pass = int(uniform(run) * ties)
+        to_pass, top = int(uniform(run) * ties), arms[chosen].score
         while to_pass:
             chosen += 1
-            to_pass -= arms[chosen].score == best
+            to_pass -= arms[chosen].score == top
     return chosen
+
+
+@inlined
+def best_scoring(arms: Arms, run: Run) -> int:
+    """The arm with the highest `score`; ties break at random."""
+    return _highest(arms, run, Round(0, 0.0, 0.0, 0.0), no_bonus, False)
 
 
 @inlined
 def highest_bound(arms: Arms, run: Run, now: Round, bonus: Bonus) -> int:
     """The arm with the highest estimate + bonus."""
-    for position in range(len(arms)):
-        arm = arms[position]
-        arm.score = arm.estimate + bonus(arm, now)
-    return best_scoring(arms, run)
+    return _highest(arms, run, now, bonus, True)

@@ -34,6 +34,9 @@ def _regret_figure(simulation: Simulation) -> Figure:
             axes.plot(rounds, slope * np.log(rounds), "k--", label="Lai-Robbins asymptote")
         axes.set(xlabel="Round", ylabel="Regret")
         axes.grid(alpha=0.3)
+    # Nearly equal arms can put the asymptote far above every curve.
+    highest = max(row["regret"] for row in simulation.results)
+    linear.set_ylim(0, min(linear.get_ylim()[1], 2 * highest) or None)
     # Random play grows in a straight line, which would flatten every other curve.
     learners = [row["regret"] for row in simulation.results if row["policy"] != "random"]
     top = 1.2 * max(learners, default=0) or None
