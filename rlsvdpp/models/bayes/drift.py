@@ -8,24 +8,27 @@ from dataclasses import dataclass
 import numpy as np
 
 from rlsvdpp.datasets.ratings import Ratings
+from rlsvdpp.models.bayes.layout import subtract
 from rlsvdpp.runtime.arrays import Array, Codes, Floats, Indices
 from rlsvdpp.runtime.compiled import kernel, reordering_kernel
 
 CHAINS = ((3.0, 1.0), (3000.0, 0.5), (3e7, 0.4))
-"""The (span in seconds, power) of each chain."""
-START_SIZE = 0.15
+"""The (span in seconds, power) of each chain: a page of ratings, a sitting, and the long run."""
+_PRIOR_SIZE = 0.15
 
 
 def correlations(gaps: Floats) -> Array:
     """Shape (chains, gaps)."""
     short = np.minimum(gaps, 1e30).astype(np.float32)
-    return np.stack([np.exp(-((short / span) ** power)) for span, power in CHAINS])
+    distances = np.stack([(short / span) ** power for span, power in CHAINS])
+    # Tiny correlations become 0, since subnormal floats are very slow. A chain needs them below 1.
+    return np.exp(-distances.clip(1e-5, 12)) * (distances < 12)
 
 
 @kernel
-def _search(starts: Indices, times: Floats, users: Codes, asked: Floats, found: Indices) -> None:
-    for query in range(len(users)):
-        low, high = starts[users[query]], starts[users[query] + 1]
+def _search(first: Indices, last: Indices, times: Floats, asked: Floats, found: Indices) -> None:
+    for query in range(len(asked)):
+        low, high = first[query], last[query]
         while low < high:
             middle = (low + high) // 2
             if times[middle] <= asked[query]:
@@ -33,6 +36,19 @@ def _search(starts: Indices, times: Floats, users: Codes, asked: Floats, found: 
             else:
                 high = middle
         found[query] = low
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """Where queries fall among their users' moments."""
+
+    later: Indices
+    """The first moment after the query."""
+    back: Floats
+    on: Floats
+    """The gaps to the user's moment at or before the query, and after it; inf for none."""
+    n_earlier: Indices
+    """The user's training ratings at strictly earlier times."""
 
 
 @dataclass(frozen=True)
@@ -44,16 +60,15 @@ class Moments:
     row_starts: Indices
     """Moment m holds the training rows row_starts[m]:row_starts[m + 1]."""
 
-    def around(self, users: Codes, times: Floats) -> tuple[Indices, Floats, Floats]:
-        """The first later moment, and the gaps back and on to the user's nearest (inf for none)."""
-        known = np.maximum(users, 0)
+    def around(self, users: Codes, times: Floats) -> Surroundings:
+        # An unknown user gets an empty range of moments.
+        first, last = self.starts[np.maximum(users, 0)], self.starts[users + 1]
         later = np.empty(len(users), np.int64)
-        _search(self.starts, self.times, known, np.ascontiguousarray(times, np.float64), later)
-        has_earlier = (users >= 0) & (later > self.starts[known])
-        has_later = (users >= 0) & (later < self.starts[known + 1])
-        back = np.where(has_earlier, times - self.times[later - 1], np.inf)
-        on = np.where(has_later, self.times.take(later, mode="clip") - times, np.inf)
-        return later, back, on
+        _search(first, last, self.times, np.ascontiguousarray(times, np.float64), later)
+        back = np.where(later > first, times - self.times[later - 1], np.inf)
+        on = np.where(later < last, self.times.take(later, mode="clip") - times, np.inf)
+        n_earlier = self.row_starts[later - (back == 0)] - self.row_starts[first]
+        return Surroundings(later, back, on, n_earlier)
 
 
 def moments_of(train: Ratings) -> Moments:
@@ -66,18 +81,15 @@ def moments_of(train: Ratings) -> Moments:
     )
 
 
-def mood_at(
-    moments: Moments, moods: Array, sizes: Array, users: Codes, times: Floats
-) -> tuple[Array, Array]:
+def mood_at(around: Surroundings, moods: Array, sizes: Array) -> tuple[Array, Array]:
     """The summed chains' mean between two moments, and the variance that the gaps add."""
-    later, back, on = moments.around(users, times)
-    mean, variance = np.zeros((2, len(users)), np.float32)
-    for mood, size, a, b in zip(moods, sizes, correlations(back), correlations(on), strict=True):
-        free_a, free_b, free = 1 - a * a, 1 - b * b, np.maximum(1 - (a * b) ** 2, 1e-12)
-        from_later = b * free_a / free
-        mean += a * (1 - b * from_later) * mood[later - 1]
-        mean += from_later * mood.take(later, mode="clip")
-        variance += size**2 * free_a * free_b / free
+    mean, variance = np.zeros((2, len(around.later)), np.float32)
+    links = correlations(around.back), correlations(around.on)
+    for mood, size, back, on in zip(moods, sizes, *links, strict=True):
+        free = (1 - back**2) / (1 - (back * on) ** 2)
+        mean += back * (1 - on**2 * free) * mood[around.later - 1]
+        mean += on * free * mood.take(around.later, mode="clip")
+        variance += size**2 * free * (1 - on**2)
     return mean, variance
 
 
@@ -86,20 +98,23 @@ def draw_chains(
     chains: Array,
     sizes: Array,
     links: Array,
-    row_starts: Indices,
+    moment_of: Codes,
     residuals: Array,
     weights: Array,
     noise: Array,
     work: Array,
 ) -> None:
-    """Redraw each chain whole: filter forwards, sample backwards. links[c, m] ties m to m − 1."""
+    """Redraw each chain whole: filter forwards, sample backwards. links[c, m] ties m to m − 1.
+
+    Leaves each moment's summed weight in work[0], and its weighted residual in work[1].
+    """
     count, one = chains.shape[1], np.float32(1)
-    mass, pull, before, means, variances = work[0], work[1], work[2], work[3], work[4]
+    mass, pull, change, means, variances = work[0], work[1], work[2], work[3], work[4]
+    for row in range(len(moment_of)):
+        mass[np.uint32(moment_of[row])] += weights[row]
+        pull[np.uint32(moment_of[row])] += weights[row] * residuals[row]
     for m in range(count):
-        for row in range(np.uint64(row_starts[m]), np.uint64(row_starts[m + 1])):
-            mass[m] += weights[row]
-            pull[m] += weights[row] * residuals[row]
-        before[m] = pull[m]
+        change[m] = pull[m]
     for c in range(len(chains)):
         size, mean, variance = sizes[c], np.float32(0), one
         for m in range(count):
@@ -112,57 +127,60 @@ def draw_chains(
             means[m], variances[m] = mean, variance
         link, value = np.float32(0), np.float32(0)
         for back in range(count):
-            m = np.uint64(count - 1 - back)
-            share = variances[m] / (one - link * link * (one - variances[m]))
-            free = np.sqrt(share * (one - link * link)) * noise[c, m]
-            value = means[m] + share * link * (value - link * means[m]) + free
-            chains[c, m] = value
-            pull[m] -= mass[m] * size * value
-            link = links[c, m]
+            n = np.uint64(count - 1 - back)
+            share = variances[n] / (one - link * link * (one - variances[n]))
+            free = np.sqrt(share * (one - link * link)) * noise[c, n]
+            value = means[n] + share * link * (value - link * means[n]) + free
+            chains[c, n] = value
+            pull[n] -= mass[n] * size * value
+            link = links[c, n]
     for m in range(count):
-        change = (pull[m] - before[m]) / mass[m]
-        for row in range(np.uint64(row_starts[m]), np.uint64(row_starts[m + 1])):
-            residuals[row] += change
+        change[m] = (pull[m] - change[m]) / mass[m]
+    for row in range(len(moment_of)):
+        residuals[row] += change[np.uint32(moment_of[row])]
 
 
 class Drift:
-    """mood = Σ_c sizes[c]·chain_c. Drawing a size as a slope mixes far faster than as a variance."""
+    """mood = Σ_c sizes[c]·chain_c. A size mixes far faster as a slope than as a variance."""
 
     def __init__(self, moments: Moments, user_shards: list[slice]) -> None:
+        self.moments = moments
         gaps = np.diff(moments.times, prepend=0.0)
         gaps[moments.starts[:-1]] = np.inf
-        spans = [slice(moments.starts[s.start], moments.starts[s.stop]) for s in user_shards]
-        self.links = [correlations(gaps[span]) for span in spans]
-        self.row_starts = [moments.row_starts[span.start : span.stop + 1] for span in spans]
-        self.chains = [np.zeros_like(links) for links in self.links]
-        self.sizes = np.full(len(CHAINS), START_SIZE, np.float32)
-        self._drawn_sizes = self.sizes
-        self._sums = np.zeros((len(spans), len(CHAINS) + 1, len(CHAINS)))
+        self._links, self._rows, self._moment_of = [], [], []
+        for shard in user_shards:
+            first, last = moments.starts[shard.start], moments.starts[shard.stop]
+            counts = np.diff(moments.row_starts[first : last + 1])
+            self._links.append(correlations(gaps[first:last]))
+            self._rows.append(slice(moments.row_starts[first], moments.row_starts[last]))
+            self._moment_of.append(np.arange(last - first, dtype=np.int32).repeat(counts))
+        self._chains = [np.zeros_like(links) for links in self._links]
+        self.sizes = np.full(len(CHAINS), _PRIOR_SIZE, np.float32)
+        self._normal_equations = np.zeros((len(user_shards), len(CHAINS) + 1, len(CHAINS)))
 
     def draw_shard(
         self, shard: int, residuals: Array, weights: Array, rng: np.random.Generator
     ) -> None:
-        chains = self.chains[shard]
+        chains, rows = self._chains[shard], self._rows[shard]
         work = np.zeros((5, chains.shape[1]), np.float32)
-        noise = rng.standard_normal(chains.shape, np.float32)
         draw_chains(
-            chains, self.sizes, self.links[shard], self.row_starts[shard], residuals, weights,
-            noise, work,
+            chains, self.sizes, self._links[shard], self._moment_of[shard], residuals[rows],
+            weights[rows], rng.standard_normal(chains.shape, np.float32), work,
         )  # fmt: skip
-        self._sums[shard, :-1] = np.einsum("cm,dm->cd", chains * work[0], chains)
-        self._sums[shard, -1] = np.einsum("cm,m->c", chains, work[1])
+        self._normal_equations[shard, :-1] = np.einsum("cm,dm->cd", chains * work[0], chains)
+        self._normal_equations[shard, -1] = np.einsum("cm,m->c", chains, work[1])
 
     def draw_sizes(self, residuals: Array, rng: np.random.Generator) -> None:
-        sums = self._sums.sum(axis=0)
-        prior = START_SIZE**-2
+        """Follows `draw_shard` on every shard, with no change to the residuals in between."""
+        sums, prior = self._normal_equations.sum(axis=0), _PRIOR_SIZE**-2
         root = np.linalg.cholesky(sums[:-1] + prior * np.eye(len(CHAINS)))
         forward = np.linalg.solve(root, sums[-1] - prior * self.sizes)
-        step = np.linalg.solve(root.T, forward + rng.standard_normal(len(CHAINS)))
-        step = step.astype(np.float32)
+        noise = rng.standard_normal(len(CHAINS))
+        step = np.linalg.solve(root.T, forward + noise).astype(np.float32)
         self.sizes = self.sizes + step
-        for chains, starts in zip(self.chains, self.row_starts, strict=True):
-            change = np.einsum("c,cm->m", step, chains)
-            residuals[starts[0] : starts[-1]] -= np.repeat(change, np.diff(starts))
+        for chains, rows, moment_of in zip(self._chains, self._rows, self._moment_of, strict=True):
+            subtract(np.einsum("c,cm->m", step, chains), moment_of, residuals[rows])
 
     def moods(self) -> Array:
-        return np.concatenate(self.chains, axis=1) * self.sizes[:, None]
+        """Shape (chains, moments)."""
+        return np.concatenate(self._chains, axis=1) * self.sizes[:, None]

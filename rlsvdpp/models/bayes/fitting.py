@@ -1,93 +1,115 @@
-"""Running the sampler, and averaging its draws into the stored model."""
+"""The whole fit: short pilot runs that weigh the neighbour terms, and then the main run."""
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from itertools import count
 from operator import call
 
 import numpy as np
 
 from rlsvdpp.config.bayes import BayesConfig
+from rlsvdpp.config.schema import SplitConfig
 from rlsvdpp.datasets.ratings import Ratings
+from rlsvdpp.datasets.splits import cut_validation
+from rlsvdpp.models.bayes.averages import Averages, most_windows
 from rlsvdpp.models.bayes.model import BayesModel
-from rlsvdpp.models.bayes.sampler import Sampler
+from rlsvdpp.models.bayes.neighbours import MAX_ITEMS, Neighbours, find_neighbours, term_weights
+from rlsvdpp.models.bayes.posterior import Posterior
+from rlsvdpp.models.bayes.priors import N_BIASES
+from rlsvdpp.models.bayes.sampler import RunAll, Sampler
 from rlsvdpp.models.bayes.vectors import LANE
-from rlsvdpp.runtime.arrays import Array
+from rlsvdpp.runtime.arrays import Array, Floats
+from rlsvdpp.runtime.seeds import random_stream
 
-WINDOWS = 8
-BURN_IN = 0.15
-_FACTOR_BYTES = 100e6
+_BURN_IN = 0.1
+_MIN_BURN_IN = 6
+_MOST_FACTORS = 46
+_FACTORS_PER_RATING = 4
+_PILOT_SHARE = 0.1
+_MIN_PILOT_SWEEPS = 12
+_PILOT_ROWS = 60_000
+"""Held-out rows enough to weigh the terms. Smaller data get up to five pilots, of a fifth each."""
+_MAX_PILOTS = 5
+_MIN_RATINGS_FOR_NEIGHBOURS = 2000
 
 
-def _width(n_ratings: int, n_users: int, n_items: int, config: BayesConfig) -> int:
-    return -(-(config.n_factors + 2) // LANE) * LANE
-
-
-def _window_count(n_vectors: int, width: int) -> int:
-    return int(np.clip(_FACTOR_BYTES // (4 * width * n_vectors) - 1, 1, WINDOWS))
+def _factor_count(n_ratings: int, n_vectors: int, config: BayesConfig) -> int:
+    """Unless given: whole lanes of factors, and fewer where the vectors have few ratings each."""
+    if config.n_factors is not None:
+        return config.n_factors
+    lanes = max(_FACTORS_PER_RATING * n_ratings // n_vectors // LANE, 1)
+    return min(lanes * LANE - N_BIASES, _MOST_FACTORS)
 
 
 def memory_needed(n_ratings: int, n_users: int, n_items: int, config: BayesConfig) -> float:
     """The bytes that a fit takes at its peak, beyond the ratings themselves."""
-    width = _width(n_ratings, n_users, n_items, config)
-    copies = 10 + 2 * _window_count(n_users + n_items, width)
-    return 200.0 * n_ratings + 4.0 * width * copies * (n_users + n_items)
+    used = N_BIASES + _factor_count(n_ratings, n_users + n_items, config)
+    n_numbers = -(-used // LANE) * LANE * (n_users + n_items)
+    tied = min(n_items, MAX_ITEMS) if config.n_neighbours else 0
+    neighbours = 12.0 * tied**2 + 60.0 * tied * min(config.n_neighbours, tied)
+    return 200.0 * n_ratings + 4.0 * n_numbers * (10 + 3 * most_windows(n_numbers)) + neighbours
 
 
-class _Averages:
-    def __init__(self, sampler: Sampler, n_draws: int) -> None:
-        self.sampler = sampler
-        self.sides = {"user": sampler.users, "item": sampler.items}
-        width = len(sampler.users.mean)
-        count = _window_count(len(sampler.users.side) + len(sampler.items.side), width)
-        self.windows = np.arange(n_draws) * min(count, -(-n_draws // 8)) // n_draws
-        self.lengths = np.bincount(self.windows)
-        self.factors = {
-            name: np.zeros((len(self.lengths), len(side.side) + 1, width), np.float32)
-            for name, side in self.sides.items()
-        }
-        self.sums: dict[str, Array] = {}
-
-    def _add(self, name: str, value: Array) -> None:
-        if name in self.sums:
-            self.sums[name] += value
-        else:
-            self.sums[name] = np.array(value, np.float32)
-
-    def add(self, draw: int) -> None:
-        sampler = self.sampler
-        for (name, side), scales in zip(self.sides.items(), sampler.noise.scales, strict=True):
-            self.factors[name][self.windows[draw], :-1] += side.vectors
-            self.factors[name][self.windows[draw], -1] += side.mean
-            self._add(f"{name}_variances", np.square(side.vectors))
-            self._add(f"{name}_prior", 1 / side.precision + 1 / side.implicit_precision)
-            self._add(f"{name}_noise", 1 / scales / np.sqrt(sampler.noise.precision))
-        if sampler.ordered:
-            self._add("cuts", sampler.ordered.edges[:, 1:-1])
-        if sampler.drift:
-            self._add("moods", sampler.drift.moods())
-            self._add("mood_sizes", np.abs(sampler.drift.sizes))
-            for name, group in zip(("day", "season"), sampler.calendar, strict=True):
-                self._add(f"{name}_effects", group.effects)
+class _Fitter:
+    def __init__(
+        self,
+        train: Ratings,
+        config: BayesConfig,
+        seed: int,
+        run_all: RunAll,
+        on_step: Callable[[int, int], None],
+    ) -> None:
+        self._train, self._config, self._seed, self._run_all = train, config, seed, run_all
+        self._n_factors = _factor_count(len(train), train.n_users + train.n_items, config)
+        self._held_fraction = min(_PILOT_ROWS / len(train), 1 / _MAX_PILOTS)
+        self._n_pilots = 0
+        if config.n_neighbours and len(train) >= _MIN_RATINGS_FOR_NEIGHBOURS:
+            self._n_pilots = min(round(_PILOT_ROWS / self._held_fraction / len(train)), _MAX_PILOTS)
+        sweeps = config.n_sweeps
+        self._pilot_sweeps = max(round(_PILOT_SHARE * sweeps), min(sweeps, _MIN_PILOT_SWEEPS))
+        steps, total = count(1), sweeps + self._n_pilots * self._pilot_sweeps
+        self._report_sweep = lambda: on_step(next(steps), total)
 
     def arrays(self) -> dict[str, Array]:
-        sampler = self.sampler
-        arrays = {name: total / len(self.windows) for name, total in self.sums.items()}
-        for name, sums in self.factors.items():
-            sums /= self.lengths[:, None, None]
-            arrays[f"{name}_factors"] = np.ascontiguousarray(sums.transpose(1, 0, 2))
-            shares = (self.lengths / len(self.windows)).astype(np.float32)
-            squares = np.einsum("w,wnk,wnk->nk", shares, sums[:, :-1], sums[:, :-1])
-            variances = np.maximum(arrays[f"{name}_variances"] - squares, 0)
-            arrays[f"{name}_variances"] = np.vstack([variances, arrays.pop(f"{name}_prior")])
-        for name in {"user_noise", "item_noise", "cuts"} & arrays.keys():
-            arrays[name] = np.concatenate([arrays[name], arrays[name].mean(0, keepdims=True)])
-        arrays["scale"] = np.array([sampler.centre, sampler.unit])
-        if sampler.ordered:
-            arrays["levels"] = sampler.level_values
-        if sampler.moments:
-            arrays |= {f"moment_{name}": value for name, value in vars(sampler.moments).items()}
-            arrays["day_keys"], arrays["season_keys"] = (g.keys for g in sampler.calendar)
-        return arrays
+        pilots = [self._pilot(part) for part in range(self._n_pilots)]
+        posterior = self._sample(self._train, self._config.n_sweeps, "main")
+        if not pilots:
+            return posterior.arrays
+        terms, errors = map(np.concatenate, zip(*pilots, strict=True))
+        neighbours = vars(self._neighbours(self._train, posterior))
+        stored = {f"neighbours_{name}": array for name, array in neighbours.items()}
+        return posterior.arrays | stored | {"term_weights": term_weights(terms, errors)}
+
+    def _sample(self, ratings: Ratings, n_sweeps: int, name: str | int) -> Posterior:
+        sampler = Sampler(ratings, self._n_factors, random_stream(self._seed, "bayes", name))
+        burn_in = max(round(_BURN_IN * n_sweeps), min(n_sweeps // 2, _MIN_BURN_IN))
+        averages = Averages(sampler, n_sweeps - burn_in)
+        for sweep in range(n_sweeps):
+            sampler.sweep(self._run_all)
+            if sweep >= burn_in:
+                averages.add(sweep - burn_in)
+            self._report_sweep()
+        return Posterior(averages.arrays())
+
+    def _neighbours(self, ratings: Ratings, posterior: Posterior) -> Neighbours:
+        values = posterior.standardised(ratings.values)
+        errors = values - posterior.standardised(BayesModel(posterior.arrays).score(ratings.pairs))
+        return find_neighbours(
+            ratings, values, errors, posterior.item_factors, self._config.n_neighbours
+        )
+
+    def _pilot(self, part: int) -> tuple[Array, Floats]:
+        """The terms and errors of training rows that a short run did not see.
+
+        Errors on rows that it did see are too small, and tied to each other through the fit.
+        """
+        cut = SplitConfig(kind="random", validation_fraction=self._held_fraction)
+        cut_seed = int(random_stream(self._seed, "bayes", "pilots").integers(2**32))
+        split = cut_validation(self._train, cut, cut_seed, part)
+        posterior = self._sample(split.train, self._pilot_sweeps, part)
+        scores = posterior.standardised(posterior.rating(split.queries)[0])
+        terms = self._neighbours(split.train, posterior).terms(split.queries, scores)
+        return terms, posterior.standardised(split.held_out.values) - scores
 
 
 def fit_bayes(
@@ -97,18 +119,13 @@ def fit_bayes(
     threads: int,
     on_step: Callable[[int, int], None],
 ) -> BayesModel:
-    """The posterior's summary. It depends on the seed, and not on the number of threads."""
-    sampler = Sampler(train, _width(len(train), train.n_users, train.n_items, config), seed)
-    burn_in = max(round(BURN_IN * config.n_sweeps), 1)
-    averages = _Averages(sampler, config.n_sweeps - burn_in)
+    """The result depends on the seed, and not on the number of threads.
+
+    `on_step(done, total)` follows each sweep, the pilots' included, and may raise to cancel.
+    """
     with ThreadPoolExecutor(threads) as pool:
 
         def run_all(tasks: Iterable[Callable[[], None]]) -> None:
             list(pool.map(call, tasks) if threads > 1 else map(call, tasks))
 
-        for sweep in range(config.n_sweeps):
-            sampler.sweep(run_all)
-            if sweep >= burn_in:
-                averages.add(sweep - burn_in)
-            on_step(sweep + 1, config.n_sweeps)
-    return BayesModel(averages.arrays())
+        return BayesModel(_Fitter(train, config, seed, run_all, on_step).arrays())

@@ -3,17 +3,19 @@
 import numpy as np
 
 from rlsvdpp.models.bayes.layout import Side
-from rlsvdpp.models.bayes.vectors import LANE
+from rlsvdpp.models.bayes.vectors import LANE, RELAXATION, draw_vectors
 from rlsvdpp.runtime.arrays import Array, Codes, Indices
 from rlsvdpp.runtime.compiled import reordering_kernel
 from rlsvdpp.runtime.lanes import aligned_copy, aligned_zeros, load, spread, store
 
-RELAXATION = 1.5
-START_PRECISION = 60.0
-START_IMPLICIT = 150.0
-SHAPE = 1.0
-TAIL = 10.0
-BIAS_START = 10.0
+N_BIASES = 2
+"""Column 0 is the user's bias and column 1 the item's. The other side's entry there is near 1."""
+_BIAS_PRECISION = 10.0
+_FACTOR_PRECISION = 25.0
+_IMPLICIT_PRECISION = 40.0
+_SCALE_SHAPE = 6.0
+_PADDING_PRECISION = 1e12
+"""Holds the columns that only fill the last lane at zero."""
 
 
 @reordering_kernel
@@ -56,55 +58,71 @@ def draw_implicit(
                 store(deviations, n, left, load(deviations, n, left) - step * spread(norms[n]))
 
 
-def drawn_precision(squares: Array, count: int, guess: Array, rng: np.random.Generator) -> Array:
-    return (rng.gamma(SHAPE + count / 2, size=len(squares)) / (SHAPE / guess + squares / 2)).astype(
-        np.float32
-    )
-
-
 class Factors:
-    """One side's vectors: v_n ~ N(mean + |N(n)|^-½ Σ_{j∈N(n)} y_j, diag(scale_n·precision)⁻¹)."""
+    """One side's vectors: v_n ~ N(mean + |N(n)|^-½ Σ_{j∈N(n)} y_j, diag(scale_n·precision)⁻¹).
+
+    `deviations` holds each vector less its prior mean.
+    """
 
     def __init__(
-        self, side: Side, other: Side, width: int, bias: int, rng: np.random.Generator
+        self, side: Side, other: Side, n_factors: int, bias_column: int, rng: np.random.Generator
     ) -> None:
         self.side, self.other, self.rng = side, other, rng
-        self.mean = np.zeros(width, np.float32)
-        self.mean[1 - bias] = 1
-        self.precision = np.full(width, START_PRECISION, np.float32)
-        self.precision[bias] = BIAS_START
-        self.implicit_precision = np.full(width, START_IMPLICIT, np.float32)
-        self.guess, self.implicit_guess = self.precision.copy(), self.implicit_precision.copy()
+        self.used = N_BIASES + n_factors
+        self.implicit = aligned_zeros((len(other), self.used), np.float32)
+        self.deviations = aligned_zeros((len(side), self.used), np.float32)
+        self.vectors = aligned_copy(self.deviations)
+        self.vectors[:, 1 - bias_column] = 1
         self.scales = np.ones(len(side), np.float32)
-        self.norms = (np.diff(side.starts) ** -0.5).astype(np.float32)
-        self.implicit = aligned_zeros((len(other), width), np.float32)
-        self.deviations = aligned_zeros((len(side), width), np.float32)
-        self.vectors = aligned_copy(self.deviations + self.mean)
+        self._norms = (np.diff(side.starts) ** -0.5).astype(np.float32)
+        self._shift = np.zeros(self.vectors.shape[1], np.float32)
+        self.precisions = np.full((2, len(self._shift)), _PADDING_PRECISION, np.float32)
+        """Of the deviations, and of the y_j."""
+        self.precisions[:, : self.used] = [[_FACTOR_PRECISION], [_IMPLICIT_PRECISION]]
+        self.precisions[0, bias_column] = _BIAS_PRECISION
+        self._prior_rates = 1 / self.precisions[:, : self.used]
 
-    def precisions(self, shard: slice) -> Array:
-        return self.scales[shard, None] * self.precision
+    def draw_shard(
+        self,
+        shard: slice,
+        features: Array,
+        residuals: Array,
+        weights: Array,
+        relaxation: float,
+        rng: np.random.Generator,
+    ) -> None:
+        vectors = self.vectors[shard]
+        draw_vectors(
+            vectors, self.deviations[shard], self.scales[shard, None] * self.precisions[0],
+            self.side.starts_of(shard), self.side.partners, features, residuals, weights,
+            rng.standard_normal(vectors.shape, np.float32), relaxation,
+        )  # fmt: skip
 
     def draw_prior(self) -> None:
-        rng, width = self.rng, len(self.mean)
+        rng, used, (precision, implicit_precision) = self.rng, self.used, self.precisions
         draw_implicit(
-            self.implicit, self.implicit_precision, self.deviations, self.precision, self.norms,
+            self.implicit, implicit_precision, self.deviations, precision, self._norms,
             self.scales, self.other.starts, self.other.partners,
             rng.standard_normal(self.implicit.shape, np.float32), RELAXATION,
-            aligned_zeros((1, width), np.float32),
+            aligned_zeros((1, used), np.float32),
         )  # fmt: skip
-        mass = self.scales.sum()
-        shift = np.einsum("n,nk->k", self.scales, self.deviations) / (mass + 1)
-        shift += rng.standard_normal(width, np.float32) / np.sqrt(self.precision * (mass + 1))
-        self.mean += shift
-        self.deviations -= shift
+        self._draw_mean()
         squares = np.square(self.deviations)
-        self.precision = drawn_precision(
-            np.einsum("n,nk->k", self.scales, squares), len(squares), self.guess, rng
-        )
-        self.implicit_precision = drawn_precision(
-            np.einsum("nk,nk->k", self.implicit, self.implicit), len(self.implicit),
-            self.implicit_guess, rng,
-        )  # fmt: skip
-        self.scales = rng.standard_gamma(TAIL + width / 2, len(squares), np.float32) / (
-            TAIL + np.einsum("nk,k->n", squares, self.precision) / 2
-        )
+        sums = [
+            np.einsum("n,nk->k", self.scales, squares),
+            np.einsum("nk,nk->k", self.implicit, self.implicit),
+        ]
+        for k, count in enumerate((len(self.side), len(self.other))):
+            rates = self._prior_rates[k] + sums[k][:used] / 2
+            self.precisions[k, :used] = rng.standard_gamma(1 + count / 2, used) / rates
+        rates = _SCALE_SHAPE + np.einsum("nk,k->n", squares[:, :used], precision[:used]) / 2
+        self.scales = rng.standard_gamma(_SCALE_SHAPE + used / 2, len(rates), np.float32) / rates
+
+    def _draw_mean(self) -> None:
+        """The mean is where the vectors started, plus a N(0, 1) shift."""
+        precision = 1 + self.precisions[0] * self.scales.sum()
+        pull = self.precisions[0] * np.einsum("n,nk->k", self.scales, self.deviations) - self._shift
+        noise = self.rng.standard_normal(len(pull), np.float32)
+        step = (pull + np.sqrt(precision) * noise) / precision
+        self._shift += step
+        self.deviations -= step

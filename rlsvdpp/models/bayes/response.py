@@ -1,4 +1,4 @@
-"""From a latent score to a rating: an ordered probit in which each user has cut points of their own."""
+"""From a latent score to a rating: an ordered probit with cut points for each user."""
 
 import math
 from statistics import NormalDist
@@ -9,9 +9,10 @@ from rlsvdpp.runtime.arrays import Array, Codes, Floats, Indices
 from rlsvdpp.runtime.compiled import kernel, reordering_kernel
 
 MAX_LEVELS = 21
+"""Ratings with more distinct values are their own latent scores, once standardised."""
 SPREAD = 1.1
 """The latent scores' standard deviation, for which the priors are made."""
-GAP_PRECISION = 16.0
+_GAP_PRECISION = 16.0
 
 
 @reordering_kernel
@@ -89,6 +90,7 @@ class OrderedLevels:
     """A rating has level l when edges[user, l] < latent ≤ edges[user, l + 1]."""
 
     def __init__(self, values: Floats, level_values: Floats, n_users: int) -> None:
+        self.values = level_values
         self.levels = np.searchsorted(level_values, values).astype(np.uint8)
         shares = np.bincount(self.levels) / len(values)
         ends, normal = np.cumsum(shares), NormalDist(0, SPREAD)
@@ -98,7 +100,7 @@ class OrderedLevels:
         self.edges = np.tile(np.array([-np.inf, *cuts, np.inf], np.float32), (n_users, 1))
         self.anchor = int(np.abs(cuts).argmin()) + 1
         self.means = np.log(np.diff(cuts))
-        self.precisions = np.full(len(self.means), GAP_PRECISION)
+        self.precisions = np.full(len(self.means), _GAP_PRECISION)
         self._first_means = self.means
 
     def draw_shard(
@@ -123,29 +125,38 @@ class OrderedLevels:
 
     def draw_prior(self, rng: np.random.Generator) -> None:
         logs = np.log(np.diff(self.edges[:, 1:-1]), dtype=np.float64)
-        precision = len(logs) * self.precisions + GAP_PRECISION
-        pull = logs.sum(axis=0) * self.precisions + GAP_PRECISION * self._first_means
+        precision = len(logs) * self.precisions + _GAP_PRECISION
+        pull = logs.sum(axis=0) * self.precisions + _GAP_PRECISION * self._first_means
         self.means = rng.normal(pull / precision, precision**-0.5)
         squares = np.square(logs - self.means).sum(axis=0)
-        self.precisions = rng.gamma(2 + len(logs) / 2, 1 / (2 / GAP_PRECISION + squares / 2))
+        self.precisions = rng.gamma(2 + len(logs) / 2, 1 / (2 / _GAP_PRECISION + squares / 2))
 
 
 @kernel
 def rating_moments(
-    scores: Array, spreads: Array, users: Codes, cuts: Array, values: Floats, out: Floats
-) -> None:
-    """For latents N(score, spread²): the rating's mean, its variance, and d mean / d score."""
+    scores: Array, spreads: Array, users: Codes, cuts: Array, values: Floats, means: Floats,
+    stds: Floats,
+) -> None:  # fmt: skip
+    """The rating's mean and standard deviation, where the latent is N(score, spread²)."""
     for row in range(len(scores)):
-        mean = square = slope = 0.0
+        mean = square = 0.0
         for k in range(cuts.shape[1]):
             distance = (cuts[users[row], k] - scores[row]) / spreads[row]
-            above = 0.5 * math.erfc(distance * math.sqrt(0.5))
-            step = values[k + 1] - values[k]
-            mean += step * above
-            square += step * (values[k + 1] + values[k] - 2 * values[0]) * above
-            if len(out) > 2:
-                slope += step * math.exp(-0.5 * distance * distance)
-        out[0, row] = values[0] + mean
-        out[1, row] = max(square - mean * mean, 0.0)
-        if len(out) > 2:
-            out[2, row] = slope / (spreads[row] * math.sqrt(2 * math.pi))
+            rise = (values[k + 1] - values[k]) * math.erfc(distance * math.sqrt(0.5)) / 2
+            mean += rise
+            square += rise * (values[k + 1] + values[k] - 2 * values[0])
+        means[row] = values[0] + mean
+        stds[row] = math.sqrt(max(square - mean * mean, 0.0))
+
+
+@kernel
+def rating_slopes(
+    scores: Array, spreads: Array, users: Codes, cuts: Array, values: Floats, slopes: Floats
+) -> None:
+    """How fast the rating's mean rises with the score."""
+    for row in range(len(scores)):
+        slope = 0.0
+        for k in range(cuts.shape[1]):
+            distance = (cuts[users[row], k] - scores[row]) / spreads[row]
+            slope += (values[k + 1] - values[k]) * math.exp(-distance * distance / 2)
+        slopes[row] = slope / (spreads[row] * math.sqrt(2 * math.pi))

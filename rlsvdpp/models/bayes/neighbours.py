@@ -1,0 +1,188 @@
+"""What the factors miss: a user's errors on the few items most closely tied to the one asked about.
+
+Sequels, remakes and small genres are too many and too narrow for a factor each.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rlsvdpp.datasets.ratings import Pairs, Ratings
+from rlsvdpp.runtime.arrays import Array, Codes, Floats, Indices
+from rlsvdpp.runtime.compiled import kernel
+
+MAX_ITEMS = 4096
+"""Only the most rated items have neighbours, since finding them inverts an item × item matrix."""
+N_TERMS = 10
+_MIN_RATINGS = 4
+_RIDGE = 100.0
+_BLOCK = 256
+_TERM_PRIOR = 0.03
+"""The share of the errors' standard deviation that one term is expected to explain."""
+
+
+@kernel
+def _count_pairs(starts: Indices, places: Codes, counts: Array) -> None:
+    """Count the users that two items share, in the upper triangle. A user's places must rise."""
+    for user in range(len(starts) - 1):
+        for row in range(starts[user], starts[user + 1]):
+            shared = counts[places[row]]
+            for other in range(np.uint64(row), np.uint64(starts[user + 1])):
+                shared[np.uint32(places[other])] += np.float32(1)
+
+
+@kernel
+def _sum_products(
+    starts: Indices, places: Codes, errors: Array, nearest: Codes, own: Array, sums: Array
+) -> None:
+    for user in range(len(starts) - 1):
+        for row in range(starts[user], starts[user + 1]):
+            own[places[row]] = errors[row]
+        for row in range(starts[user], starts[user + 1]):
+            place, error = np.uint32(places[row]), errors[row]
+            for k in range(nearest.shape[1]):
+                sums[place, k] += error * own[np.uint32(nearest[place, k])]
+        for row in range(starts[user], starts[user + 1]):
+            own[places[row]] = 0
+
+
+@kernel
+def _sum_terms(
+    order: Indices, users: Codes, asked: Codes, times: Floats, scores: Floats,
+    starts: Indices, places: Codes, rated: Array, rated_times: Floats, nearest: Codes, ties: Array,
+    row_of: Indices, found: Indices, terms: Array,
+) -> None:  # fmt: skip
+    """`order` lists the queries user by user. row_of[place] is the last row seen for that item."""
+    user = -1
+    for query in order:
+        if users[query] != user:
+            user = users[query]
+            for row in range(starts[user], starts[user + 1]):
+                row_of[places[row]] = row
+        place, first, count = np.uint32(asked[query]), starts[user], 0
+        for k in range(nearest.shape[1]):  # Without a branch, which could not be predicted.
+            found[np.uint64(count)] = k
+            count += row_of[np.uint32(nearest[place, k])] >= first
+        close = close_mass = 0.0
+        for match in range(count):
+            k = np.uint64(found[match])
+            row = np.uint64(row_of[np.uint32(nearest[place, k])])
+            link, likeness = ties[place, k, 0], ties[place, k, 1]
+            agreement, rarity = ties[place, k, 2], ties[place, k, 3]
+            error, value = rated[row, 0], rated[row, 1]
+            close += link * likeness**3 * error
+            close_mass += link * likeness**3
+            terms[query, 1] += link * likeness * error
+            terms[query, 2] += link * likeness * rarity * error
+            terms[query, 3] += likeness * agreement * error
+            terms[query, 4] += link * agreement * error
+            terms[query, 5] += link * (value - scores[query])
+            terms[query, 6] += error * 60 / (60 + abs(rated_times[row] - times[query]))
+            terms[query, 7] += link
+        terms[query, 0] = close / (close_mass + 0.01)
+        terms[query, 8] = count
+        terms[query, 9] = 1
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """Items with neighbours have places from 0. Rows are the training rows of those items."""
+
+    place_of: Codes
+    """Shape (items + 1,): −1 for an item without neighbours, and for the unknown item."""
+    nearest: Codes
+    """Shape (places, neighbours)."""
+    ties: Array
+    """Shape (places, neighbours, 4): link, likeness, agreement and rarity."""
+    starts: Indices
+    places: Codes
+    rated: Array
+    """Shape (rows, 2): the error and the rating, both standardised."""
+    times: Floats
+
+    def terms(self, pairs: Pairs, scores: Floats) -> Array:
+        """Shape (pairs, N_TERMS), given the factor model's standardised scores."""
+        asked = self.place_of[pairs.items]
+        order = np.flatnonzero((pairs.users >= 0) & (asked >= 0))
+        order = order[np.argsort(pairs.users[order], kind="stable")]
+        times = np.full(len(asked), np.inf) if pairs.times is None else pairs.times
+        terms = np.zeros((len(asked), N_TERMS), np.float32)
+        _sum_terms(
+            order, pairs.users, asked, times, scores, self.starts, self.places, self.rated,
+            self.times, self.nearest, self.ties, np.full(len(self.nearest), -1),
+            np.empty(self.nearest.shape[1], np.int64), terms,
+        )  # fmt: skip
+        return terms
+
+
+def _items_with_neighbours(train: Ratings) -> Indices:
+    counts = np.bincount(train.items)
+    most_rated = np.argsort(-counts, kind="stable")[:MAX_ITEMS]
+    return most_rated[counts[most_rated] >= min(_MIN_RATINGS, counts.max())]
+
+
+def _links(shared: Array) -> Array:
+    """The partial correlations of being rated by the same users, as in EASE (Steck 2019)."""
+    from scipy.linalg import lapack  # Only fitting needs it, and it is slow to import.
+
+    # Rounding from float64 hides the last digits, which vary with the number of BLAS threads.
+    matrix = shared.astype(np.float64).T
+    matrix[np.diag_indices_from(matrix)] += _RIDGE
+    factor = lapack.dpotrf(matrix, lower=True, overwrite_a=True)[0]
+    links = lapack.dpotri(factor, lower=True, overwrite_c=True)[0].T.astype(np.float32)
+    del matrix, factor
+    scales = np.diag(links) ** -0.5
+    links *= scales
+    links *= -scales[:, None]
+    return links + links.T
+
+
+def _choose(links: Array, factors: Array, count: int) -> tuple[Codes, Array]:
+    """Each item's `count` closest others, with the link and the likeness of each."""
+    directions = factors / (np.linalg.norm(factors, axis=1, keepdims=True).astype(float) + 1e-9)
+    nearest = np.empty((len(links), count), np.int32)
+    ties = np.empty((len(links), count, 4), np.float32)
+    for first in range(0, len(links), _BLOCK):
+        block = slice(first, first + _BLOCK)
+        cosines = np.maximum(directions[block] @ directions.T, 0, dtype=np.float32)
+        distances = -links[block] * (cosines + 0.2)
+        np.fill_diagonal(distances[:, block], np.inf)
+        nearest[block] = chosen = np.sort(np.argpartition(distances, count)[:, :count])
+        ties[block, :, 0] = np.take_along_axis(links[block], chosen, 1).clip(0)
+        ties[block, :, 1] = np.take_along_axis(cosines, chosen, 1) ** 2
+    return nearest, ties
+
+
+def find_neighbours(
+    train: Ratings, values: Floats, errors: Floats, item_factors: Array, count: int
+) -> Neighbours:
+    """`values` and `errors` are the training rows' standardised ratings and the model's errors."""
+    items = _items_with_neighbours(train)
+    place_of = np.full(train.n_items + 1, -1, np.int32)
+    place_of[items] = np.arange(len(items))
+    places = place_of[train.items]
+    rows = np.flatnonzero(places >= 0)
+    rows = rows[np.argsort(train.users[rows].astype(np.int64) * len(items) + places[rows])]
+    starts, places = np.searchsorted(train.users[rows], np.arange(train.n_users + 1)), places[rows]
+    shared = np.zeros((len(items), len(items)), np.float32)
+    _count_pairs(starts, places, shared)
+    nearest, ties = _choose(_links(shared), item_factors[items], min(count, len(items) - 1))
+
+    own = np.arange(len(items))[:, None]
+    support = shared[np.minimum(own, nearest), np.maximum(own, nearest)]
+    rated = np.column_stack([errors[rows], values[rows]]).astype(np.float32)
+    products = np.zeros(nearest.shape, np.float32)
+    _sum_products(
+        starts, places, rated[:, 0].copy(), nearest, np.zeros(len(items), np.float32), products
+    )
+    ties[..., 2], ties[..., 3] = products / (support + 30), (support + 10) ** -0.5
+    times = np.zeros(len(rows)) if train.times is None else train.times[rows]
+    return Neighbours(place_of, nearest, ties, starts, places, rated, times)
+
+
+def term_weights(terms: Array, errors: Floats) -> Array:
+    """The ridge regression of held-out errors on their terms."""
+    sizes = np.sqrt(np.square(terms, dtype=np.float64).mean(axis=0)) + 1e-12
+    scaled = terms / sizes
+    gram = np.einsum("nj,nk->jk", scaled, scaled) + np.eye(N_TERMS) / _TERM_PRIOR**2
+    return (np.linalg.solve(gram, np.einsum("nk,n->k", scaled, errors)) / sizes).astype(np.float32)
