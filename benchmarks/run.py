@@ -5,10 +5,11 @@ import tempfile
 from pathlib import Path
 
 import accuracy
+import gains
 import peers
 import scale
 
-PARTS = ["start", "peers", "scale", "myfm", "accuracy"]
+PARTS = ["start", "peers", "scale", "myfm", "accuracy", "gains"]
 FEW_SWEEPS = 20
 
 parser = argparse.ArgumentParser(description=__doc__)
@@ -33,3 +34,6 @@ with tempfile.TemporaryDirectory() as temporary:
         peers.against_myfm(options.data_dir, options.peer_python, FEW_SWEEPS)
     if "accuracy" in options.parts:
         accuracy.compare_models(options.data_dir, scratch, options.peer_python)
+    if "gains" in options.parts:
+        gains.by_protocol(options.data_dir)
+        gains.without_order(options.data_dir)

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from rlsvdpp.api import Model, evaluate, fit, load, sweep
+    from rlsvdpp.api import Model, bandit_sim, evaluate, fit, load, sweep
     from rlsvdpp.models.algorithms import FastSVD, FastSVDpp
 
 from rlsvdpp.runtime.errors import InputError, RlsvdppError
@@ -16,6 +16,7 @@ __all__ = [
     "InputError",
     "Model",
     "RlsvdppError",
+    "bandit_sim",
     "evaluate",
     "fit",
     "load",

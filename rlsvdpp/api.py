@@ -1,6 +1,6 @@
 """The Python API: the commands' work, from and to pandas DataFrames.
 
-Every function takes `ratings` as a DataFrame, a file or a MovieLens set's name; `config` as a YAML
+The functions take `ratings` as a DataFrame, a file or a MovieLens set's name; `config` as a YAML
 file or a shipped config's name; and any config key as a keyword, such as `seed=1` or
 `svdpp={"n_factors": 40}`. Fits are kept for later calls only where `work_dir` is given.
 """
@@ -144,6 +144,21 @@ def fit(
     return Model(trained.predictor(dataset))
 
 
+def bandit_sim(
+    config: PathName | None = None, *, data_dir: PathName | None = None, **settings: Any
+) -> pd.DataFrame:
+    """The rows of `rlsvdpp bandit-sim`, such as for `bandit={"T": 1000, "N": 10}`."""
+    from rlsvdpp.bandits.simulation import simulate
+
+    return pd.DataFrame(
+        simulate(_config(None, None, config, settings), _data_dir(data_dir)).results
+    )
+
+
+def _data_dir(given: PathName | None) -> Path:
+    return Path(given or os.getenv("RLSVDPP_DATA_DIR", "data"))
+
+
 def _config(ratings: Source, test: Source, name: PathName | None, settings: Any) -> Config:
     sources = {"data.source": ratings, "data.test": test}
     given: dict[str, Any] = {
@@ -164,7 +179,7 @@ def _opener(
 ) -> Iterator[Callable[[DataConfig], tuple[Dataset, Workbench]]]:
     def open_data(data: DataConfig) -> tuple[Dataset, Workbench]:
         if not isinstance(ratings, pd.DataFrame):
-            dataset = load_ratings(data, Path(data_dir or os.getenv("RLSVDPP_DATA_DIR", "data")))
+            dataset = load_ratings(data, _data_dir(data_dir))
         elif isinstance(test, pd.DataFrame):
             dataset = Dataset(
                 _FRAME, ratings_from_frame(ratings, data), ratings_from_frame(test, data)

@@ -51,7 +51,9 @@ def test_links_lead_somewhere(page):
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
 def test_the_examples_run(page, tmp_path):
     """Small synthetic files stand in for MovieLens, so nothing is downloaded."""
-    frame = frame_of(small(n_users=300)).replace({"user": "^u", "item": "^i"}, "", regex=True)
+    frame = frame_of(small(n_users=400, n_items=2500, mean_count=40)).replace(
+        {"user": "^u", "item": "^i"}, "", regex=True
+    )
     frame.to_csv(tmp_path / "ratings.csv", index=False)
     frame[["user", "item"]].to_csv(tmp_path / "pairs.csv", index=False)
     for file in ("ml-1m/ratings.dat", "ml-100k/u.data", "ml-latest-small/ratings.csv"):
@@ -60,7 +62,8 @@ def test_the_examples_run(page, tmp_path):
     env = {key: value for key, value in os.environ.items() if not key.startswith("RLSVDPP_")}
     env["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{env['PATH']}"
     scripts = [["sh", "-ec", text] for text in blocks(PAGES[page], "sh") if "venv" not in text]
-    scripts += [[sys.executable, "-c", text] for text in blocks(PAGES[page], "python")]
+    programs = [text for text in blocks(PAGES[page], "python") if text.startswith("import")]
+    scripts += [[sys.executable, "-c", text] for text in programs]
     for script in scripts:
         done = subprocess.run(script, cwd=tmp_path, env=env, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr

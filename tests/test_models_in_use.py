@@ -177,5 +177,7 @@ def test_the_api_matches_the_command(cli, tmp_path):
     assert rlsvdpp.evaluate(frame).rmse.tolist() == [row["rmse"] for row in rows]
     given = rlsvdpp.evaluate(frame[::2], test=frame[1::2])
     assert given.attrs["references"]["test_ratings"] == len(frame[1::2])
+    bandits = results_of(cli("bandit-sim", "--T", 50, "--format", "json"))
+    assert rlsvdpp.bandit_sim(bandit={"T": 50}).to_dict("records") == bandits
     with pytest.raises(rlsvdpp.InputError, match="Did you mean 'seed'"):
         rlsvdpp.evaluate(frame, sed=1)

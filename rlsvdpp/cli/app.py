@@ -77,4 +77,7 @@ def main() -> None:
     gc.set_threshold(1_000_000)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
-    app()
+    try:
+        app()
+    finally:
+        gc.freeze()  # Spares the last collection, which would only slow the exit.

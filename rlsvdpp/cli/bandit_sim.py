@@ -86,7 +86,6 @@ def bandit_sim(
     with progress_display() as progress:
         simulation = simulate(config, data_dir, progress, jobs)
     report = bandit_report(simulation)
-    print_report(report, output_format)
     folder = record_run(
         work_dir, "bandit-sim", config, {"results": report.results, **report.details}
     )
@@ -99,3 +98,4 @@ def bandit_sim(
         from rlsvdpp.report.bandit_figures import draw_bandit_figures
 
         draw_bandit_figures(simulation, folder)
+    print_report(report, output_format)

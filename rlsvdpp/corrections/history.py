@@ -15,7 +15,7 @@ from rlsvdpp.runtime.arrays import Codes, Floats, Indices
 from rlsvdpp.runtime.compiled import kernel
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class FittedBase:
     """A base model with the ratings that it was fitted on, and the scale that it clips to."""
 
@@ -57,6 +57,11 @@ class View:
     queries: Queries
     predictions: Floats
     past: Past
+
+    def past_rewards(self) -> Floats:
+        if self.past.values is self.base.train.values:
+            return self.base.rewards
+        return self.past.values - self.base.predict(self.past.rows)
 
 
 def training_past(train: Ratings, queries: Queries) -> Past:

@@ -39,10 +39,14 @@ class QTable:
 
     def cells(self, view: View, state_rows: Indices, action_rows: Indices) -> Codes:
         """The cells for these rows of the past; a row before the user's first is missing."""
-        past, rated = view.past, nearest_level(self.levels, view.past.values)
-        usual = nearest_level(self.levels, view.base.usual_ratings)[view.queries.users]
+        past = view.past
+        usual = nearest_level(self.levels, view.base.usual_ratings[view.queries.users])
         state, action = (
-            np.where(rows < past.first, usual, rated.take(rows, mode="clip"))
+            np.where(
+                rows < past.first,
+                usual,
+                nearest_level(self.levels, past.values.take(rows, mode="clip")),
+            )
             for rows in (state_rows, action_rows)
         )
         return state.astype(np.int32) * len(self.levels) + action

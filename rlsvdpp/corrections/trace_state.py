@@ -13,10 +13,11 @@ cosine c_j between the two items' factors and k_j = max(c_j, 0)³, they are the 
 """
 
 from collections.abc import Iterator
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from rlsvdpp.corrections.history import View
+from rlsvdpp.corrections.history import FittedBase, View
 from rlsvdpp.runtime.arrays import Codes, Floats, Indices
 from rlsvdpp.runtime.compiled import kernel
 from rlsvdpp.runtime.lanes import WIDTH, aligned_copy, load, spread, store, total
@@ -50,22 +51,25 @@ _WINDOW = 200
 _SIMILAR_PRIOR = 0.1
 _STANDING_PRIOR = 10
 _QUERIES_PER_BLOCK = 2**14
+# Kept while their base lives, so that a small request costs no pass over all the ratings.
+_item_tables: WeakKeyDictionary[FittedBase, tuple[Floats, Floats, Floats]] = WeakKeyDictionary()
 
 
 def state_blocks(view: View) -> Iterator[tuple[slice, Floats, Indices]]:
     """For each block of queries: their features, and the class of the pause before each."""
     base, past, queries = view.base, view.past, view.queries
     assert past.rows.times is not None and queries.times is not None
-    mean, train = base.model.mean, base.train
-    # Each table ends with a row of zeros, which the unknown code −1 finds.
-    counts = np.bincount(train.items, minlength=train.n_items + 1)
-    standing = np.bincount(train.items, train.values - mean, len(counts)) / (
-        counts + _STANDING_PRIOR
+    if base not in _item_tables:
+        _item_tables[base] = _describe_items(base)
+    standing, popularity, directions = _item_tables[base]
+    earlier = (
+        past.rows.items,
+        past.rows.times,
+        past.values,
+        view.past_rewards(),
+        standing,
+        directions,
     )
-    popularity = np.log1p(counts) - np.log1p(counts) @ counts / len(train)
-    directions = _directions(base.model.item_factors)
-    expected = base.predict(past.rows)
-    earlier = (past.rows.items, past.rows.times, past.values, expected, standing, directions)
     memories = aligned_copy(np.array(list(_MEMORIES.values())).T)
 
     for start in range(0, len(view.predictions), _QUERIES_PER_BLOCK):
@@ -84,7 +88,7 @@ def state_blocks(view: View) -> Iterator[tuple[slice, Floats, Indices]]:
         _remember(items, times, predictions, usual, first, stop, *earlier, memories, features)
         present = (
             predictions - usual,
-            predictions - mean,
+            predictions - base.model.mean,
             standing[items],
             popularity[items],
             np.ones(1),
@@ -95,10 +99,16 @@ def state_blocks(view: View) -> Iterator[tuple[slice, Floats, Indices]]:
         yield block, features, np.searchsorted(_PAUSE_EDGES, pauses, side="right")
 
 
-def _directions(item_factors: Floats) -> Floats:
-    factors = np.pad(item_factors.astype(np.float64), ((0, 1), (0, 0)))
+def _describe_items(base: FittedBase) -> tuple[Floats, Floats, Floats]:
+    """Standing, popularity and unit factors. Each has one more row, which the code −1 finds."""
+    train = base.train
+    counts = np.bincount(train.items, minlength=train.n_items + 1)
+    excess = np.bincount(train.items, train.values, len(counts)) - base.model.mean * counts
+    popularity = np.log1p(counts) - np.average(np.log1p(counts), weights=counts)
+    factors = np.pad(base.model.item_factors.astype(np.float64), ((0, 1), (0, 0)))
     lengths = np.linalg.norm(factors, axis=1, keepdims=True)
-    return aligned_copy(factors / np.where(lengths, lengths, 1))
+    directions = aligned_copy(factors / np.where(lengths, lengths, 1))
+    return excess / (counts + _STANDING_PRIOR), popularity, directions
 
 
 @kernel
@@ -112,7 +122,7 @@ def _remember(
     items: Codes,
     times: Floats,
     values: Floats,
-    expected: Floats,
+    rewards: Floats,
     standing: Floats,
     directions: Floats,
     memories: Floats,
@@ -135,12 +145,13 @@ def _remember(
             stretch = one + spread(query_times[n] - times[j]) * haste
             w = by_age / (stretch * stretch)
             wk = w * spread(c * c * c if c > 0 else 0.0)
-            e, p = spread(values[j] - expected[j]), expected[j] - usual[n]
+            expected = values[j] - rewards[j]
+            e, p = spread(rewards[j]), expected - usual[n]
             mass, similar_mass, by_age = mass + w, similar_mass + wk, by_age * rate
             e_sum, p_sum = e_sum + w * e, p_sum + w * spread(p)
             m_sum = m_sum + w * spread(standing[other])
             c_sum, cp_sum = c_sum + w * spread(c), cp_sum + w * spread(c * p)
-            ke_sum, kp_sum = ke_sum + wk * e, kp_sum + wk * spread(expected[j] - predictions[n])
+            ke_sum, kp_sum = ke_sum + wk * e, kp_sum + wk * spread(expected - predictions[n])
         store(features, n, 0 * WIDTH, e_sum / mass)
         store(features, n, 1 * WIDTH, p_sum / mass)
         store(features, n, 2 * WIDTH, m_sum / mass)

@@ -9,6 +9,8 @@ import numpy as np
 from rlsvdpp.datasets.ratings import Pairs, Ratings, id_order
 from rlsvdpp.runtime.arrays import Codes, Floats, Ids
 
+_SEARCH_COST = 20  # One binary search takes as long as this many dictionary entries.
+
 
 @dataclass(frozen=True)
 class Requests:
@@ -33,9 +35,7 @@ def locate(train: Ratings, rows: Ratings | Requests) -> Queries:
     users = codes_in(train.user_ids, rows.user_ids)[rows.users]
     items = codes_in(train.item_ids, rows.item_ids)
     ranks = items.copy()
-    for unknown in np.flatnonzero(items < 0):
-        name = id_order(rows.item_ids[unknown])
-        ranks[unknown] = bisect_left(train.item_ids, name, key=id_order)
+    ranks[items < 0] = _ranks_in(train.item_ids, rows.item_ids[items < 0])
     times = None if train.times is None else rows.times
     if train.times is not None and (times is None or np.isnan(times).any()):
         after = after_last_rating(train, users)
@@ -46,10 +46,17 @@ def locate(train: Ratings, rows: Ratings | Requests) -> Queries:
 def after_last_rating(train: Ratings, users: Codes) -> Floats:
     """One second after each user's last rating, or after all ratings for an unknown user."""
     assert train.times is not None
-    return np.append(train.times[train.starts[1:] - 1], train.times.max())[users] + 1
+    return np.where(users >= 0, train.times[train.starts[users + 1] - 1], train.last_time) + 1
+
+
+def _ranks_in(known: Ids, ids: Ids) -> Codes:
+    return np.array([bisect_left(known, id_order(name), key=id_order) for name in ids], np.int32)
 
 
 def codes_in(known: Ids, ids: Ids) -> Codes:
     """Each id's place in `known`, or −1."""
+    if _SEARCH_COST * len(ids) < len(known):
+        ranks = np.minimum(_ranks_in(known, ids), len(known) - 1)
+        return np.where(known[ranks] == ids, ranks, np.int32(-1))
     places = dict(zip(known.tolist(), range(len(known)), strict=True))
     return np.fromiter(map(places.get, ids.tolist(), repeat(-1)), np.int32, len(ids))

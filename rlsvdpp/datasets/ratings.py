@@ -57,6 +57,11 @@ class Ratings:
         return np.searchsorted(self.users, np.arange(self.n_users + 1, dtype=np.int32))
 
     @cached_property
+    def last_time(self) -> float:
+        assert self.times is not None
+        return float(self.times.max())
+
+    @cached_property
     def distinct_values(self) -> Floats:
         pieces = np.array_split(self.values, len(self) // 2**16 + 1)  # To sort no full copy.
         return np.unique(np.concatenate([np.unique(piece) for piece in pieces]))

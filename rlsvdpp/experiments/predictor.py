@@ -15,6 +15,7 @@ from rlsvdpp.runtime.errors import InputError
 from rlsvdpp.runtime.progress import Progress, notes, silent
 
 _SCORES_PER_BLOCK = 2**20
+_FEWEST_USERS_PER_BLOCK = 32  # With fewer, the matrix product waits for memory.
 
 
 @dataclass(frozen=True)
@@ -68,19 +69,22 @@ class Predictor:
                 ", ".join(unknown[:5]),
                 f" and {len(unknown) - 5:,} more" if len(unknown) > 5 else "",
             )
-        titles = np.array([self.titles.get(item, "") for item in train.item_ids], object)
-        size = max(1, _SCORES_PER_BLOCK // train.n_items)
+        size = max(_FEWEST_USERS_PER_BLOCK, _SCORES_PER_BLOCK // train.n_items)
         for first in range(0, max(len(codes), 1), size):
             rows, items, scores = self._shortlist(codes[first : first + size], n, explore)
             order = np.lexsort((-scores, rows))  # Stable, so ties go to the earlier item id.
             ranks = np.arange(len(rows)) - np.searchsorted(rows, rows) + 1
             best = order[ranks <= n]
-            yield {
+            item_ids = train.item_ids[items[best]]
+            block = {
                 "user": user_ids[first + rows[best]],
                 "rank": ranks[ranks <= n],
-                "item": train.item_ids[items[best]],
+                "item": item_ids,
                 "score": scores[best],
-            } | ({"title": titles[items[best]]} if self.titles else {})
+            }
+            if self.titles:
+                block["title"] = np.array([self.titles.get(item, "") for item in item_ids], object)
+            yield block
             progress("Ranking", min(first + size, len(codes)), len(codes))
 
     def _view(self, queries: Queries, predictions: Floats) -> View:
