@@ -65,11 +65,11 @@ def _sum_terms(
             count += row_of[np.uint32(nearest[place, k])] >= first
         close = close_mass = 0.0
         for match in range(count):
-            k = np.uint64(found[match])
-            row = np.uint64(row_of[np.uint32(nearest[place, k])])
-            link, likeness = ties[place, k, 0], ties[place, k, 1]
-            agreement, rarity = ties[place, k, 2], ties[place, k, 3]
-            error, value = rated[row, 0], rated[row, 1]
+            j = np.uint64(found[match])
+            seen = np.uint64(row_of[np.uint32(nearest[place, j])])
+            link, likeness = ties[place, j, 0], ties[place, j, 1]
+            agreement, rarity = ties[place, j, 2], ties[place, j, 3]
+            error, value = rated[seen, 0], rated[seen, 1]
             close += link * likeness**3 * error
             close_mass += link * likeness**3
             terms[query, 1] += link * likeness * error
@@ -77,11 +77,10 @@ def _sum_terms(
             terms[query, 3] += likeness * agreement * error
             terms[query, 4] += link * agreement * error
             terms[query, 5] += link * (value - scores[query])
-            terms[query, 6] += error * 60 / (60 + abs(rated_times[row] - times[query]))
+            terms[query, 6] += error * 60 / (60 + abs(rated_times[seen] - times[query]))
             terms[query, 7] += link
         terms[query, 0] = close / (close_mass + 0.01)
         terms[query, 8] = count
-        terms[query, 9] = 1
 
 
 @dataclass(frozen=True)
@@ -107,6 +106,7 @@ class Neighbours:
         order = order[np.argsort(pairs.users[order], kind="stable")]
         times = np.full(len(asked), np.inf) if pairs.times is None else pairs.times
         terms = np.zeros((len(asked), N_TERMS), np.float32)
+        terms[:, -1] = 1
         _sum_terms(
             order, pairs.users, asked, times, scores, self.starts, self.places, self.rated,
             self.times, self.nearest, self.ties, np.full(len(self.nearest), -1),
@@ -118,7 +118,7 @@ class Neighbours:
 def _items_with_neighbours(train: Ratings) -> Indices:
     counts = np.bincount(train.items)
     most_rated = np.argsort(-counts, kind="stable")[:MAX_ITEMS]
-    return most_rated[counts[most_rated] >= min(_MIN_RATINGS, counts.max())]
+    return most_rated[: max(int(np.count_nonzero(counts >= _MIN_RATINGS)), 1)]
 
 
 def _links(shared: Array) -> Array:

@@ -109,12 +109,20 @@ class Posterior:
             np.hstack([item_squares + arrays["item_variances"], arrays["item_variances"]]),
         )
 
+    @cached_property
+    def _usual_moods(self) -> Array:
+        """Each user's mean mood, which stands in where a query has no time."""
+        starts = self.arrays["moments_starts"]
+        sums = np.add.reduceat(self.arrays["moods"].sum(axis=0), starts[:-1])
+        return np.append(sums / np.diff(starts), 0)
+
     def _latent(self, pairs: Pairs) -> _Latent:
         arrays, users, times = self.arrays, pairs.users, pairs.times
         mean = _products(arrays["user_factors"], arrays["item_factors"], pairs)
         mean /= arrays["user_factors"].shape[1]
         variance = _products(*self._variance_factors, pairs)
         if "moods" in arrays and times is None:
+            mean += self._usual_moods[users]
             variance += np.square(arrays["mood_sizes"]).sum()
         elif "moods" in arrays and times is not None:
             around = Moments(**section(arrays, "moments_")).around(users.ravel(), times.ravel())
