@@ -26,10 +26,11 @@ from rlsvdpp.experiments.model_file import load_predictor, save_predictor
 from rlsvdpp.experiments.planning import resolved
 from rlsvdpp.experiments.predictor import Predictor
 from rlsvdpp.experiments.runs import describe
-from rlsvdpp.experiments.training import main_base, train
+from rlsvdpp.experiments.training import for_saving, main_base, train
 from rlsvdpp.experiments.workbench import Workbench
 from rlsvdpp.report.evaluation import evaluation_report
 from rlsvdpp.runtime.errors import InputError
+from rlsvdpp.runtime.files import user_path
 
 PathName = str | os.PathLike[str]
 Source = pd.DataFrame | PathName | None
@@ -59,25 +60,35 @@ class Model:
         Keywords are keys of the config's `data` section, such as `columns`.
         """
         requests = requests_from_frame(pairs, load_config(None, {"data": data}).data)
+        if empty := len(pairs) - len(requests.users):
+            raise InputError(f"{empty:,} of the rows have neither a user nor an item.")
         return pd.DataFrame(self._predictor.predict(requests), index=pairs.index)
 
     def recommend(
         self, users: Iterable[str | int] | str | int | None = None, n: int = 10, explore: float = 0
     ) -> pd.DataFrame:
         """The best `n` unrated items for the users, or for all of them."""
-        if isinstance(users, str | int | np.integer):
-            users = [users]
-        ids = None if users is None else [str(user) for user in users]
+        ids = None
+        if users is not None:  # Through the reader, so that 22.0 is the user "22" here too.
+            listed = (
+                list(users)
+                if isinstance(users, Iterable) and not isinstance(users, str)
+                else [users]
+            )
+            requests = requests_from_frame(
+                pd.DataFrame({"user": listed, "item": "-"}), DataConfig()
+            )
+            ids = requests.user_ids[requests.users].tolist()
         blocks = list(self._predictor.recommend(ids, n, explore))
         return pd.DataFrame({key: np.concatenate([b[key] for b in blocks]) for key in blocks[0]})
 
     def save(self, path: PathName) -> None:
-        save_predictor(self._predictor, Path(path))
+        save_predictor(self._predictor, user_path(path))
 
 
 def load(path: PathName) -> Model:
     """A model that `Model.save` or `--save` wrote."""
-    return Model(load_predictor(Path(path)))
+    return Model(load_predictor(user_path(path)))
 
 
 def evaluate(
@@ -133,6 +144,8 @@ def fit(
     """One model, trained on every rating, or with `all_data=False` on the training part."""
     if correction not in (NONE, "q", "trace"):
         raise InputError(f"correction must be 'none', 'q' or 'trace', not {correction!r}.")
+    if settings.keys() & {"bases", "corrections"}:
+        raise InputError("fit makes one model: use the keywords base and correction.")
     checked = _config(ratings, None, config, settings)
     corrections = [] if correction == NONE else [correction]
     checked = with_overrides(
@@ -140,7 +153,7 @@ def fit(
     )
     with _opener(ratings, None, work_dir, data_dir) as open_data:
         dataset, bench = open_data(checked.data)
-        [trained] = train(bench, resolved(checked, bench), correction, all_data)
+        [trained] = train(bench, resolved(for_saving(checked), bench), correction, all_data)
     return Model(trained.predictor(dataset))
 
 
@@ -156,7 +169,7 @@ def bandit_sim(
 
 
 def _data_dir(given: PathName | None) -> Path:
-    return Path(given or os.getenv("RLSVDPP_DATA_DIR", "data"))
+    return user_path(given or os.getenv("RLSVDPP_DATA_DIR", "data"))
 
 
 def _config(ratings: Source, test: Source, name: PathName | None, settings: Any) -> Config:
@@ -170,7 +183,10 @@ def _config(ratings: Source, test: Source, name: PathName | None, settings: Any)
         if isinstance(test, pd.DataFrame) != isinstance(ratings, pd.DataFrame):
             raise InputError("Give ratings and test both as DataFrames, or both as files.")
         given["split.kind"] = "files"
-    return load_config(None if name is None else os.fspath(name), given, settings)
+    config = load_config(None if name is None else os.fspath(name), given, settings)
+    if isinstance(ratings, pd.DataFrame) and dict(config.grid).keys() & sources.keys():
+        raise InputError("A grid over data files cannot be combined with a DataFrame.")
+    return config
 
 
 @contextmanager
@@ -188,7 +204,7 @@ def _opener(
             dataset = Dataset(_FRAME, ratings_from_frame(ratings, data))
         else:
             raise InputError("The config names a test file; give a DataFrame as `test` instead.")
-        return dataset, Workbench.open(dataset, Path(work_dir or scratch))
+        return dataset, Workbench.open(dataset, user_path(work_dir or scratch))
 
     with tempfile.TemporaryDirectory(prefix="rlsvdpp-") as scratch:
         yield open_data

@@ -114,10 +114,47 @@ def test_the_interval_has_the_width_that_users_not_ratings_imply():
 def test_the_verdict_claims_order_only_where_it_is_planted(tmp_path, effect, seeds, allowed):
     claims = 0
     for seed in range(seeds):
-        bench = bench_for(small(seed, n_users=200, mean_count=30, order_effect=effect), tmp_path)
+        bench = bench_for(small(seed, n_users=400, mean_count=30, order_effect=effect), tmp_path)
         config = config_of(corrections="q,offset,shuffled", seed=seed)
         claims += verdict(evaluate(bench, config)).startswith("Order helped")
     assert claims in allowed
+
+
+@pytest.mark.parametrize(("kind", "history"), [("global-time", "train"), ("random", "filled")])
+def test_a_users_bias_is_not_mistaken_for_order_in_sparse_data(kind, history):
+    claims = 0
+    for seed in range(20):
+        random, users = np.random.default_rng(seed), np.repeat(np.arange(3000), 5)
+        liking = 3 + random.normal(0, 0.8, 3000)[users] + random.normal(0, 0.6, len(users))
+        frame = pd.DataFrame({"user": users, "rating": liking.round().clip(1, 5)})
+        frame["item"], frame["time"] = random.integers(0, [[500], [10**7]], (2, len(users)))
+        settings = {"bases": "svdpp", "split": {"kind": kind}, "history": history}
+        results = rlsvdpp.evaluate(frame, corrections="q,offset,shuffled", **settings)
+        claims += results.attrs["order_helped"]["svdpp"]
+    assert claims <= 2
+
+
+def test_alike_neighbouring_ids_are_not_mistaken_for_order():
+    frame = frame_of(small(n_users=300, mean_count=30, order_effect=0.8))
+    frame = frame.assign(item=frame.groupby("user").cumcount(), time=10**9)
+    results = rlsvdpp.evaluate(frame, bases="svd", corrections="q,shuffled")
+    assert results.gain_low[1] > 0
+    assert results.attrs["verdict"].startswith("No evidence that order helped: RL-SVD won")
+
+
+def test_three_ratings_for_each_user_are_enough_for_a_time_split():
+    frame = frame_of(small()).groupby("user").head(3)
+    results = rlsvdpp.evaluate(frame, split={"kind": "user-time"})
+    assert results.attrs["references"]["test_ratings"] == 60
+
+
+def test_outputs_spare_a_data_set_and_expand_the_home_folder(cli, tmp_path, monkeypatch):
+    (tmp_path / "data/ml-100k").mkdir(parents=True)
+    path = write_csv(tmp_path / "data/ml-100k/u.data", small())
+    assert "destroy" in cli("evaluate", "--data", "ml-100k", "--predictions", path, status=2).stderr
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    cli("evaluate", "--data", path, "--predictions=~/p.csv", "--work-dir=~/w")
+    assert {child.name for child in (tmp_path / "home").iterdir()} == {"p.csv", "w"}
 
 
 def test_the_report_says_when_a_model_loses_or_a_correction_harms(cli, ratings):
@@ -218,6 +255,8 @@ def test_other_scales_work(scale):
         (["--config", "ml1n.yaml"], "Did you mean 'ml1m.yaml'?"),
         (["--set", "svdpp.n_factor=3"], "Did you mean 'svdpp.n_factors'?"),
         (["--set", "history=revealed"], "needs split.kind user-time or global-time"),
+        (["--set", "grid={seed: [1, 2]}"], "only sweep runs"),
+        (["--set", "data.separator=::"], "ratings.csv"),
         (["--set", "seed"], "--set takes KEY=VALUE"),
         (["--alpha", "2"], "q.alpha must be a number <= 1.0, not 2.0"),
         (["--predictions", "ratings.csv"], "would destroy them"),

@@ -86,6 +86,25 @@ def test_recommendations_are_the_best_unrated_predictions(model):
     assert len(model.recommend(n=1000)) == len(unrated) - frame.item.nunique()
 
 
+def test_ids_mean_the_same_in_every_call(cli):
+    frame = frame_of(small())
+    model = rlsvdpp.fit(frame.assign(user=frame.user.str[1:].astype(float)))
+    assert model.recommend(22.0).equals(model.recommend(["22"]))
+    assert not model.recommend(22.0).item.equals(model.recommend("new").item)
+    assert model.recommend([]).empty
+    model.save("m")
+    Path("pairs.csv").write_text("user:1,item:5\nuser:2,item:5\n")
+    assert len(results_of(cli("predict", "--model", "m", "pairs.csv", "--format", "json"))) == 2
+    with pytest.raises(rlsvdpp.InputError, match="neither a user nor an item"):
+        model.predict(pd.DataFrame({"user": [1, None], "item": [1, None]}))
+
+
+def test_a_saved_model_learns_under_the_history_that_it_predicts_with():
+    frame, settings = frame_of(small()), {"correction": "trace", "split": {"kind": "user-time"}}
+    plain, revealed = (rlsvdpp.fit(frame, history=h, **settings) for h in ("train", "revealed"))
+    assert plain.predict(frame).equals(revealed.predict(frame))
+
+
 def test_ranking_comes_before_clipping():
     model = rlsvdpp.fit(frame_of(small()), svdpp={"init_std_dev": 1, "n_epochs": 0})
     top = model.recommend("u1", n=3)

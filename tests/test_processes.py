@@ -78,6 +78,14 @@ def test_a_closed_pipe_is_quiet_and_costs_no_file(evaluate, tmp_path, output_for
     assert (tmp_path / "p.csv").is_file()
 
 
+def test_predictions_to_stdout_add_to_a_log(evaluate, tmp_path):
+    (tmp_path / "log").write_text("before\n")
+    with (tmp_path / "log").open("a") as log:
+        output_of(start(*evaluate, "--predictions", "/dev/stdout", cwd=tmp_path, stdout=log))
+    first, header, *_, last = (tmp_path / "log").read_text().splitlines()
+    assert (first, header[:9], len(json.loads(last)["results"])) == ("before", "user,item", 4)
+
+
 def test_it_runs_where_neither_the_package_nor_the_home_folder_is_writable(tmp_path):
     """Files stand where the folders would go, which stops even root."""
     package = tmp_path / "rlsvdpp"

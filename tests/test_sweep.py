@@ -69,6 +69,12 @@ def test_seeds_are_averaged_over_and_never_selected(tmp_path):
     assert list(chosen.itertuples(index=False)) == [(seed, *best) for seed in range(3)]
 
 
+def test_a_grid_may_settle_what_other_keys_depend_on(sweep):
+    grid = ["--grid", "split.kind=user-time,global-time", "--grid", "corrections=q,trace"]
+    rows = results_of(sweep("--set", "history=revealed", "--alpha", 0.01, "--gamma", 0, *grid))
+    assert len({(row["base"], row["correction"], row["split.kind"]) for row in rows}) == 8
+
+
 def test_a_diverged_setting_is_a_marked_row(sweep):
     rows = results_of(sweep("--set", "corrections=[]", "--grid", "svd.lr_all=9,0.005"))
     svd = [(row["diverged"], row["selected"], row["rmse"] is None) for row in rows[::2]]

@@ -22,7 +22,10 @@ def evaluate(
     alpha: shared.AlphaOption = None,
     gamma: shared.GammaOption = None,
     predictions: Annotated[
-        Path | None, Option(metavar="FILE.csv", help="Write every test prediction here.")
+        Path | None,
+        Option(
+            metavar="FILE.csv", callback=shared.expanded, help="Write every test prediction here."
+        ),
     ] = None,
     assignments: shared.SetOption = None,
     seed: shared.SeedOption = None,
@@ -42,7 +45,7 @@ def evaluate(
     """
     options = {"seed": seed, "q.alpha": alpha, "q.gamma": gamma}
     config = rating_config(config_name, assignments, data, options)
-    require_writable(predictions, config)
+    require_writable(predictions, config, data_dir)
     with progress_display() as progress:
         dataset, bench = open_data(config.data, data_dir, work_dir, jobs, progress)
         from rlsvdpp.experiments.evaluation import evaluate, prediction_blocks

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from rlsvdpp.cli.options import build_config
 from rlsvdpp.runtime.errors import InputError
-from rlsvdpp.runtime.progress import Progress
+from rlsvdpp.runtime.progress import Progress, notes
 
 if TYPE_CHECKING:
     from rlsvdpp.config import Config
@@ -22,14 +22,19 @@ def rating_config(
     name: str | None, assignments: list[str] | None, data: str | None, options: dict[str, Any]
 ) -> "Config":
     """With neither a config nor data, the demo runs."""
+    from msgspec import structs
+
     options = {"data.source": data, **options}
     config = build_config(name, assignments, options)
     if name is None and config.data.source == "demo":
         config = build_config("demo.yaml", assignments, options)
-    if config.corrections is None and (options.get("q.alpha") or options.get("q.gamma")):
-        from rlsvdpp.config import with_overrides
-
-        return with_overrides(config, {"corrections": "q"})  # Asked for, so never dropped.
+    if (options.get("q.alpha") or options.get("q.gamma")) and "corrections" not in dict(
+        config.grid
+    ):
+        if config.corrections is None:  # Asked for, so never dropped for lack of times.
+            return structs.replace(config, corrections=("q",))
+        if not {"q", "shuffled"} & set(config.corrections):
+            notes.info("--alpha and --gamma have no effect, since the correction q does not run.")
     return config
 
 
@@ -44,15 +49,16 @@ def open_data(
     return dataset, Workbench.open(dataset, work_dir, jobs, progress)
 
 
-def require_writable(path: Path | None, config: "Config") -> None:
+def require_writable(path: Path | None, config: "Config", data_dir: Path) -> None:
     """Refuse a bad output path before the work, not after it."""
     if path is None:
         return
     if path.is_dir():
         raise InputError(f"{path} is a folder; give a file's name.")
-    for source in filter(None, (config.data.source, config.data.test)):
-        if path.exists() and Path(source).exists() and path.samefile(source):
-            raise InputError(f"{path} holds the ratings; writing to it would destroy them.")
+    sources = [Path(name) for name in (config.data.source, config.data.test) if name]
+    for source in [*sources, *data_dir.glob("ml-*/*")]:
+        if path.exists() and source.exists() and path.samefile(source):
+            raise InputError(f"{path} belongs to the ratings; writing to it would destroy them.")
 
 
 @contextmanager

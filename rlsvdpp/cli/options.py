@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from rlsvdpp.runtime.errors import InputError
+from rlsvdpp.runtime.files import user_path
 
 if TYPE_CHECKING:
     from rlsvdpp.config import Config
@@ -21,6 +22,10 @@ class Format(StrEnum):
     json = "json"
     markdown = "markdown"
     latex = "latex"
+
+
+def expanded(path: Path | None) -> Path | None:
+    return path and user_path(path)
 
 
 ConfigOption = Annotated[
@@ -61,10 +66,19 @@ GammaOption = Annotated[
     ),
 ]
 DataDirOption = Annotated[
-    Path, Option("--data-dir", envvar="RLSVDPP_DATA_DIR", help="Where downloads are kept.")
+    Path,
+    Option(
+        "--data-dir", envvar="RLSVDPP_DATA_DIR", callback=expanded, help="Where downloads are kept."
+    ),
 ]
 WorkDirOption = Annotated[
-    Path, Option("--work-dir", envvar="RLSVDPP_WORK_DIR", help="Where fits and runs are kept.")
+    Path,
+    Option(
+        "--work-dir",
+        envvar="RLSVDPP_WORK_DIR",
+        callback=expanded,
+        help="Where fits and runs are kept.",
+    ),
 ]
 
 
@@ -75,14 +89,21 @@ def assignment(option: str, text: str) -> tuple[str, str]:
     return key.strip(), value
 
 
+def _value(key: str, text: str) -> Any:
+    from rlsvdpp.config.yaml_text import parse_yaml
+
+    if key == "data.separator" and not text.startswith(("'", '"')):
+        return text or None  # Marks such as :: and | mean something else in YAML.
+    return parse_yaml(text, f"--set {key}")
+
+
 def build_config(
     name: str | None, assignments: list[str] | None, options: dict[str, Any]
 ) -> "Config":
     """The config under --set, under the options that were given (dotted key: value or None)."""
     from rlsvdpp.config import load_config
-    from rlsvdpp.config.yaml_text import parse_yaml
 
     pairs = [assignment("--set", text) for text in assignments or []]
-    overrides = [{key: parse_yaml(value, f"--set {key}")} for key, value in pairs]
+    overrides = [{key: _value(key, value)} for key, value in pairs]
     given = {key: value for key, value in options.items() if value is not None}
     return load_config(name, *overrides, given)

@@ -27,7 +27,10 @@ BaseOption = Annotated[
     Option(metavar="NAME", help="svd, svdpp or bayes.", show_default="the config's bases"),
 ]
 SaveOption = Annotated[
-    Path | None, Option(metavar="FILE", help="Save one model for predict and recommend.")
+    Path | None,
+    Option(
+        metavar="FILE", callback=shared.expanded, help="Save one model for predict and recommend."
+    ),
 ]
 AllDataOption = Annotated[
     bool, Option("--all-data", help="Train on every rating, and keep no test part.")
@@ -117,15 +120,15 @@ def _train(
     data_dir: Path,
     work_dir: Path,
 ) -> tuple["Dataset", list["Trained"]]:
-    require_writable(save, config)
+    require_writable(save, config, data_dir)
     with progress_display() as progress:
         dataset, bench = open_data(config.data, data_dir, work_dir, jobs, progress)
         from rlsvdpp.experiments.model_file import save_predictor
         from rlsvdpp.experiments.planning import model_name, resolved
-        from rlsvdpp.experiments.training import main_base, train
+        from rlsvdpp.experiments.training import for_saving, main_base, train
 
         [correction] = resolved(config, bench).corrections or ["none"]
-        models = train(bench, config, correction, all_data)
+        models = train(bench, config if save is None else for_saving(config), correction, all_data)
     if save is not None:
         base = main_base(config)
         save_predictor(models[config.bases.index(base)].predictor(dataset), save)

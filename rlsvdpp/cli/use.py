@@ -12,7 +12,9 @@ from rlsvdpp.runtime.progress import notes
 if TYPE_CHECKING:
     from rlsvdpp.experiments.predictor import Predictor
 
-ModelOption = Annotated[Path, Option(metavar="FILE", help="A file that --save wrote.")]
+ModelOption = Annotated[
+    Path, Option(metavar="FILE", callback=shared.expanded, help="A file that --save wrote.")
+]
 
 
 def predict(

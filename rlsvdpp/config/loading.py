@@ -1,6 +1,5 @@
 """Finding config files, and laying overrides on them."""
 
-import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,6 +13,7 @@ from rlsvdpp.config.data import DEMO
 from rlsvdpp.config.schema import Config
 from rlsvdpp.config.yaml_text import MAX_BYTES, parse_yaml
 from rlsvdpp.runtime.errors import InputError, suggestion
+from rlsvdpp.runtime.files import user_path
 
 _KNOWN_SOURCE = re.compile(rf"{DEMO}|ml-[\w-]+(/[^/]+)?", re.IGNORECASE)
 
@@ -26,7 +26,7 @@ def shipped_configs() -> dict[str, Path]:
 
 
 def find_config(name: str | Path) -> Path:
-    path = Path(name)
+    path = user_path(name)
     if path.exists() and not path.is_dir():
         return path
     shipped = shipped_configs()
@@ -47,7 +47,7 @@ def _anchored(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
             ]
         if key not in ("data.source", "data.test") or not isinstance(value, str):
             return value
-        path = folder / os.path.expanduser(value)  # noqa: PTH111 (Path's raises on an unknown ~name)
+        path = folder / user_path(value)
         is_name = _KNOWN_SOURCE.fullmatch(value) and not path.is_file()
         return value if is_name else str(path.absolute())
 

@@ -93,6 +93,8 @@ class Config(Section, frozen=True):
     def __post_init__(self) -> None:
         if not self.bases:
             raise ValueError("bases needs at least one model")
+        if self.grid:  # Each of its combinations is checked in turn.
+            return
         if self.history == "revealed" and self.split.kind not in TIME_SPLITS:
             raise ValueError(
                 "history: revealed needs split.kind user-time or global-time. Under a "
@@ -105,3 +107,13 @@ class Config(Section, frozen=True):
             raise ValueError(
                 f"data.test would be ignored under a {self.split.kind} split; set split.kind: files"
             )
+
+    def idle_keys(self) -> list[str]:
+        """Keys that differ from their defaults although nothing in this config uses them."""
+        kind, plain = self.split.kind, SplitConfig()
+        idle = {
+            "split.folds": kind != "kfold" and self.split.folds != plain.folds,
+            "split.test_fraction": kind in ("kfold", "files")
+            and self.split.test_fraction != plain.test_fraction,
+        }
+        return [] if self.grid else [key for key, is_idle in idle.items() if is_idle]

@@ -37,7 +37,6 @@ class Lesson:
     base: FittedBase
     levels: Floats
     q: QConfig
-    history: str
     seed: int
     rehearsals: Callable[[], Iterator[tuple[View, Ratings]]]
     """Disjoint validation parts, each seen through a base refitted without it, with its ratings."""

@@ -27,26 +27,23 @@ def learn_offset(lesson: Lesson) -> Offset:
 
 @dataclass(frozen=True)
 class Shuffled:
-    """A Q-table for shuffled sequences, in which each query takes a random place."""
+    """A Q-table for shuffled sequences. A query draws its two ratings from all that it may see.
+
+    So it has as many real predecessors as under `q`, and learns as much about the user's bias.
+    """
 
     table: QTable
-    history: str
     seed: int
 
     def shifts(self, view: View) -> Shifts:
-        first, users = view.past.first, view.queries.users
-        if self.history == "revealed":  # Shuffling must not bring a later held-out rating forward.
-            counts = view.past.stop - first
-        else:
-            counts = np.bincount(view.past.rows.users + 1)[users + 1] * (users >= 0)
+        first, counts = view.past.first, view.past.stop - view.past.first
         random = random_stream(self.seed, "shuffled queries")
-        place = random.integers(0, counts + 1)
         action = random.integers(0, np.maximum(counts, 1))
         state = (action + random.integers(1, np.maximum(counts, 2))) % np.maximum(counts, 1)
-        rows = first + np.where(place >= 2, state, -1), first + np.where(place >= 1, action, -1)
+        rows = first + np.where(counts >= 2, state, -1), first + np.where(counts >= 1, action, -1)
         return Shifts(self.table.cells(view, *rows), self.table.values)
 
 
 def learn_shuffled(lesson: Lesson) -> Shuffled:
     order = shuffled_within_users(lesson.base.train, random_stream(lesson.seed, "shuffled"))
-    return Shuffled(learn_q(lesson, order), lesson.history, lesson.seed)
+    return Shuffled(learn_q(lesson, order), lesson.seed)

@@ -58,6 +58,12 @@ class View:
     predictions: Floats
     past: Past
 
+    def pauses(self) -> Floats:
+        """The seconds since each query's last visible rating, or −1 where it has none."""
+        past, times = self.past, self.queries.times
+        assert past.rows.times is not None and times is not None
+        return np.where(past.stop > past.first, times - past.rows.times[past.stop - 1], -1)
+
     def past_rewards(self) -> Floats:
         if self.past.values is self.base.train.values:
             return self.base.rewards

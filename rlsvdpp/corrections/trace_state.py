@@ -70,6 +70,7 @@ def state_blocks(view: View) -> Iterator[tuple[slice, Floats, Indices]]:
         standing,
         directions,
     )
+    pauses = np.searchsorted(_PAUSE_EDGES, view.pauses(), side="right")
     memories = aligned_copy(np.array(list(_MEMORIES.values())).T)
 
     for start in range(0, len(view.predictions), _QUERIES_PER_BLOCK):
@@ -95,8 +96,7 @@ def state_blocks(view: View) -> Iterator[tuple[slice, Floats, Indices]]:
         )
         for column, values in enumerate(present, len(FEATURES) - len(_PRESENT)):
             features[:, column] = values
-        pauses = np.where(stop > first, times - past.rows.times[stop - 1], -1)
-        yield block, features, np.searchsorted(_PAUSE_EDGES, pauses, side="right")
+        yield block, features, pauses[block]
 
 
 def _describe_items(base: FittedBase) -> tuple[Floats, Floats, Floats]:

@@ -122,7 +122,10 @@ def _held_out(
         raise InputError(f"A {kind} split needs times, and these ratings have no time column.")
     if kind == "user-time":
         counts = np.diff(ratings.starts)
-        n_held = np.minimum(np.floor(counts * fraction + 0.5).astype(np.int64), counts - 1)
+        n_held = np.floor(counts * fraction + 0.5).astype(np.int64)
+        if purpose == "validation" and not n_held.any():
+            n_held += 1
+        n_held = np.minimum(n_held, counts - 1)
         return np.arange(len(ratings)) >= np.repeat(ratings.starts[1:] - n_held, counts)
     # The second at the cut-off goes whole to one side: the one that gives the nearer fraction.
     second = np.floor(np.quantile(ratings.times, 1 - fraction, method="higher"))

@@ -14,8 +14,8 @@ from rlsvdpp.config import Config
 from rlsvdpp.config.schema import QConfig
 from rlsvdpp.corrections.catalogue import CORRECTIONS, NONE
 from rlsvdpp.datasets.splits import Fold, folds_of
+from rlsvdpp.experiments.evidence import Evidence, Finding
 from rlsvdpp.experiments.jobs import Job, Scores
-from rlsvdpp.experiments.metrics import interval, resampled_rmse
 from rlsvdpp.experiments.planning import (
     best_setting,
     model_name,
@@ -26,11 +26,10 @@ from rlsvdpp.experiments.planning import (
 from rlsvdpp.experiments.pools import Task, local_pool, run_all
 from rlsvdpp.experiments.references import fold_references
 from rlsvdpp.experiments.workbench import Workbench
-from rlsvdpp.runtime.arrays import Array, Floats
+from rlsvdpp.runtime.arrays import Array
 from rlsvdpp.runtime.progress import notes
 
 Row = dict[str, Any]
-MIN_USERS_FOR_INTERVALS = 10
 
 
 @dataclass(frozen=True)
@@ -41,8 +40,8 @@ class Evaluation:
     folds: list[Row]
     references: list[Row]
     """One row for each fold."""
-    order_helped: dict[str, bool]
-    """For each base that ran with `q` and `shuffled`: whether `q` beat it and every control."""
+    order: dict[str, Finding]
+    """For each base that ran with `q` and `shuffled`."""
     scores: dict[tuple[Fold, str], Scores]
 
 
@@ -93,13 +92,13 @@ def evaluate(bench: Workbench, config: Config, keep_predictions: bool = False) -
         )
         for (fold, base), name in product(cases, [NONE, *(config.corrections or ())])
     ]
-    resampled = _resampled(config, folds, scores)
+    evidence = Evidence.gather(config, [[scores[fold, b] for b in config.bases] for fold in folds])
     return Evaluation(
         config,
-        results=_mean_rows(fold_rows, resampled),
+        results=_mean_rows(fold_rows, evidence),
         folds=fold_rows,
         references=[{"seed": fold.seed, "fold": fold.index, **early[fold]} for fold in folds],
-        order_helped=_order_helped(config, resampled),
+        order={} if evidence is None else evidence.on_order(config),
         scores=scores,
     )
 
@@ -133,28 +132,14 @@ def _fold_row(
     }
 
 
-def _resampled(
-    config: Config, folds: list[Fold], scores: dict[tuple[Fold, str], Scores]
-) -> dict[tuple[str, str], Floats]:
-    """Each (base, correction)'s RMSE on the same resamples; empty with too few users."""
-    models = list(product(config.bases, [NONE, *(config.corrections or ())]))
-    counts = np.array([scores[fold, config.bases[0]].user_counts for fold in folds])
-    if counts.any(axis=0).sum() < MIN_USERS_FOR_INTERVALS:
-        return {}
-    errors = [[scores[fold, base].user_errors[name] for base, name in models] for fold in folds]
-    return dict(zip(models, resampled_rmse(np.array(errors), counts, config.seed).T, strict=True))
-
-
-def _mean_rows(fold_rows: list[Row], resampled: dict[tuple[str, str], Floats]) -> list[Row]:
+def _mean_rows(fold_rows: list[Row], evidence: Evidence | None) -> list[Row]:
     by_model: dict[tuple[str, str], list[Row]] = {}
     for row in fold_rows:
         by_model.setdefault((row["base"], row["correction"]), []).append(row)
     results = []
     for (base, name), rows in by_model.items():
         column = {key: [row[key] for row in rows] for key in rows[0]}
-        low, high = (
-            interval(resampled[base, NONE] - resampled[base, name]) if resampled else (None, None)
-        )
+        low, high = (None, None) if evidence is None else evidence.gain(base, name)
         # Each fold chooses on its own validation part, since it holds other folds' test ratings.
         [((alpha, gamma), _)] = Counter((row["alpha"], row["gamma"]) for row in rows).most_common(1)
         results.append(
@@ -166,17 +151,6 @@ def _mean_rows(fold_rows: list[Row], resampled: dict[tuple[str, str], Floats]) -
             | ({"rmse_std": stdev(column["rmse"])} if len(rows) > 1 else {})
         )
     return results
-
-
-def _order_helped(config: Config, resampled: dict[tuple[str, str], Floats]) -> dict[str, bool]:
-    corrections = config.corrections or ()
-    if not resampled or not {"q", "shuffled"} <= set(corrections):
-        return {}
-    rivals = [NONE, *(name for name in corrections if CORRECTIONS[name].is_control)]
-    return {
-        base: all(interval(resampled[base, name] - resampled[base, "q"])[0] > 0 for name in rivals)
-        for base in config.bases
-    }
 
 
 def prediction_blocks(bench: Workbench, evaluation: Evaluation) -> Iterator[dict[str, Array]]:

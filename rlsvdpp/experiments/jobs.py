@@ -1,5 +1,6 @@
 """The unit of work: one base model and its corrections, scored on one held-out part."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -9,12 +10,14 @@ from rlsvdpp.config import Config
 from rlsvdpp.config.schema import QConfig
 from rlsvdpp.corrections.base import Shifts
 from rlsvdpp.corrections.catalogue import NONE
+from rlsvdpp.corrections.controls import Shuffled
+from rlsvdpp.corrections.qtable import QTable
 from rlsvdpp.datasets.queries import codes_in
 from rlsvdpp.datasets.splits import Fold, Split
 from rlsvdpp.experiments.metrics import MAX_GROUPS, grid_errors
 from rlsvdpp.experiments.workbench import Stage, Workbench, view_of
 from rlsvdpp.models.base import UncertainModel
-from rlsvdpp.runtime.arrays import Codes, Floats
+from rlsvdpp.runtime.arrays import Floats
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,8 @@ class Scores:
     seconds: dict[str, float] = field(default_factory=dict)
     user_errors: dict[str, Floats] = field(default_factory=dict)
     """Sums of squared errors, indexed alike in every fold."""
+    probe_errors: dict[str, Floats] = field(default_factory=dict)
+    """The same for the Q-table, given its `true` predecessors and `drawn` ones, without ties."""
     predictions: dict[str, Floats] = field(default_factory=dict)
     user_counts: Floats | None = None
     predictive_std: Floats | None = None
@@ -52,8 +57,8 @@ def run_job(bench: Workbench, job: Job) -> Scores:
     truth, scale = split.held_out.values, fit.base.scale
     scores = Scores(reused=fit.reused)
     if job.detail != "totals":
-        groups, n_groups = _user_groups(bench, split)
-        scores.user_counts = np.bincount(groups, minlength=n_groups).astype(np.float64)
+        by_user = _user_sums(bench, split)
+        scores.user_counts = by_user(np.ones(len(truth)))
     if job.detail == "predictions" and isinstance(fit.base.model, UncertainModel):
         scores.predictive_std = fit.base.model.predictive_std(split.queries)
 
@@ -62,8 +67,7 @@ def run_job(bench: Workbench, job: Job) -> Scores:
         scores.seconds[name] = fit.seconds + seconds
         if job.detail != "totals":
             corrected = shifts.applied(predictions, scale)
-            errors = np.bincount(groups, (corrected - truth) ** 2, n_groups)
-            scores.user_errors[name] = np.asarray(errors, np.float64)
+            scores.user_errors[name] = by_user((corrected - truth) ** 2)
             if job.detail == "predictions":
                 scores.predictions[name] = corrected
 
@@ -71,11 +75,19 @@ def run_job(bench: Workbench, job: Job) -> Scores:
     for name, q in job.corrections:
         assert view is not None
         correction, seconds = bench.learn(fit, name, q)
-        record(name, correction.shifts(view), seconds)
+        shifts = correction.shifts(view)
+        record(name, shifts, seconds)
+        if isinstance(correction, QTable) and job.detail != "totals":
+            untied = view.pauses() != 0
+            probes = {"true": shifts, "drawn": Shuffled(correction, job.fold.seed).shifts(view)}
+            for key, probe in probes.items():
+                errors = (probe.applied(predictions, scale) - truth) ** 2
+                scores.probe_errors[key] = by_user(errors * untied)
     return scores
 
 
-def _user_groups(bench: Workbench, split: Split) -> tuple[Codes, int]:
+def _user_sums(bench: Workbench, split: Split) -> Callable[[Floats], Floats]:
     everyone = bench.parts.testable.user_ids
-    groups = codes_in(everyone, split.held_out.user_ids) % MAX_GROUPS
-    return groups[split.held_out.users], min(len(everyone), MAX_GROUPS)
+    groups = (codes_in(everyone, split.held_out.user_ids) % MAX_GROUPS)[split.held_out.users]
+    size = min(len(everyone), MAX_GROUPS)
+    return lambda values: np.asarray(np.bincount(groups, values, size), np.float64)

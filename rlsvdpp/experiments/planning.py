@@ -29,6 +29,10 @@ def model_name(base: str, correction: str) -> str:
 
 def resolved(config: Config, bench: Workbench) -> Config:
     """The config with its corrections settled for these ratings."""
+    if config.grid:
+        raise InputError("This config has a grid, which only sweep runs.")
+    for key in config.idle_keys():
+        notes.info("%s has no effect on a %s split.", key, config.split.kind)
     if bench.parts.has_times:
         return replace(config, corrections=("q",)) if config.corrections is None else config
     if config.corrections:

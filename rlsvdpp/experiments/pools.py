@@ -87,6 +87,10 @@ def dask_pool(bench: Workbench, address: str) -> Iterator[Submit]:
             "--scheduler needs Dask: install rlsvdpp with its [dask] extra."
         ) from error
     try:
+        distributed.comm.get_address_host_port(address)
+    except ValueError as error:
+        raise InputError(f"'{address}' is not an address such as tcp://127.0.0.1:8786.") from error
+    try:
         client = distributed.Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
     except (OSError, ValueError) as error:
         raise RlsvdppError(f"No Dask scheduler answered at {address}: {error}") from error

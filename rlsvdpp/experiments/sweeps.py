@@ -18,17 +18,18 @@ from rlsvdpp.corrections.catalogue import CORRECTIONS, NONE
 from rlsvdpp.corrections.qtable import settings_of
 from rlsvdpp.datasets.sources import Dataset
 from rlsvdpp.datasets.splits import folds_of
+from rlsvdpp.experiments.evaluation import Row
 from rlsvdpp.experiments.jobs import Job, run_job
 from rlsvdpp.experiments.planning import require_room, resolved
 from rlsvdpp.experiments.pools import as_finished, dask_pool, local_pool
 from rlsvdpp.experiments.store import recall, stored_path
 from rlsvdpp.experiments.workbench import Stage, Workbench, recipe_for
+from rlsvdpp.models.catalogue import BASES
 from rlsvdpp.runtime.archive import write_arrays
 from rlsvdpp.runtime.arrays import Floats
 from rlsvdpp.runtime.errors import DivergedError, InputError
 from rlsvdpp.runtime.progress import notes
 
-Row = dict[str, Any]
 Rmses = dict[str, Floats]
 """Each correction's RMSE for each setting; NaN where the base diverged."""
 
@@ -69,10 +70,14 @@ def sweep(
 
 
 def _variants(config: Config) -> tuple[list[str], list[Config]]:
-    exact, config = dict(config.grid), msgspec.structs.replace(config, grid=())
+    exact = dict(config.grid)
     # α and γ need no fit of their own, so they join the grid that one pass covers.
     for key in exact.keys() & {"q.alpha", "q.gamma"}:
         config = with_overrides(config, {key: list(chain.from_iterable(exact.pop(key)))})
+    for key in exact:
+        section = key.partition(".")[0]
+        if section in BASES and section not in config.bases and "bases" not in exact:
+            raise InputError(f"The grid varies {key}, but {section} is not among the bases.")
     count = math.prod(map(len, exact.values()))
     n_rows = count * len(settings_of(config.q)) * len(config.bases)
     if count > MAX_VARIANTS or n_rows > MAX_ROWS:

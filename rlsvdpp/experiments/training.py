@@ -19,6 +19,7 @@ from rlsvdpp.experiments.planning import best_setting, require_room, validation_
 from rlsvdpp.experiments.pools import local_pool, run_all
 from rlsvdpp.experiments.predictor import Predictor
 from rlsvdpp.experiments.workbench import Fit, Workbench
+from rlsvdpp.runtime.progress import notes
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,13 @@ class Trained:
 def main_base(config: Config) -> str:
     """The base to keep where only one can be."""
     return "svdpp" if "svdpp" in config.bases else config.bases[0]
+
+
+def for_saving(config: Config) -> Config:
+    """A saved model predicts with `history: train`, so it has to learn and select that way too."""
+    if config.history != "train":
+        notes.info("A saved model uses history: train, not %s.", config.history)
+    return msgspec.structs.replace(config, history="train")
 
 
 def train(bench: Workbench, config: Config, correction: str, all_data: bool) -> list[Trained]:

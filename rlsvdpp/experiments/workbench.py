@@ -142,7 +142,7 @@ class Workbench:
         kind = CORRECTIONS[correction]
         on_step = partial(self.progress, kind.label.format(BASES[fit.recipe.base].label))
         levels = rating_levels(train, config.q)
-        learned = kind.learn(Lesson(fit.base, levels, q, config.history, seed, rehearsals, on_step))
+        learned = kind.learn(Lesson(fit.base, levels, q, seed, rehearsals, on_step))
         return learned, perf_counter() - started + saved_seconds
 
 

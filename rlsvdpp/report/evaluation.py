@@ -5,10 +5,12 @@ from statistics import fmean
 
 from rlsvdpp.corrections.catalogue import CORRECTIONS, NONE
 from rlsvdpp.corrections.qtable import settings_of
-from rlsvdpp.experiments.evaluation import MIN_USERS_FOR_INTERVALS, Evaluation, Row
+from rlsvdpp.experiments.evaluation import Evaluation, Row
+from rlsvdpp.experiments.evidence import MIN_USERS
 from rlsvdpp.experiments.planning import model_name
 from rlsvdpp.report.output import Report, Table
-from rlsvdpp.report.wording import counted, figure, listing, protocol, setting, signed
+from rlsvdpp.report.wording import figure, listing, protocol, setting, signed
+from rlsvdpp.runtime.progress import counted
 
 _HISTORIES = {
     "filled": "History is filled: earlier held-out ratings count as their rounded predictions.",
@@ -50,7 +52,7 @@ def evaluation_report(evaluation: Evaluation, data_name: str) -> Report:
         "engine": config.engine,
         "history": config.history,
         "verdict": notes[0] or None,
-        "order_helped": evaluation.order_helped,
+        "order_helped": {base: found == "helped" for base, found in evaluation.order.items()},
         "notes": table.notes,
         "references": references,
         "folds": evaluation.folds,
@@ -65,17 +67,22 @@ def verdict(evaluation: Evaluation) -> str:
     if not corrections:
         return ""
     if evaluation.results[0]["gain_low"] is None:
-        return f"With under {MIN_USERS_FOR_INTERVALS} test users, no gain can be told from chance."
-    if not evaluation.order_helped:
-        return "To test whether a gain comes from order, use --set corrections=q,offset,shuffled."
-    helped, unproven = (
-        listing([model_name(b, "q") for b, found in evaluation.order_helped.items() if found is it])
-        for it in (True, False)
+        return f"With under {MIN_USERS} test users, no gain can be told from chance."
+    if not evaluation.order:
+        return "To test whether order is the cause, add --set corrections=q,offset,shuffled."
+    helped, timeless, unproven = (
+        [model_name(base, "q") for base, found in evaluation.order.items() if found == finding]
+        for finding in ("helped", "not by time", "unproven")
     )
+    doubts = []
+    if unproven:
+        doubts.append(f"{listing(unproven)} did not clearly beat base and controls")
+    if timeless:
+        doubts.append(f"{listing(timeless)} won, but not clearly through order in time")
     if not helped:
-        return f"No evidence that order helped: {unproven} did not clearly beat base and controls."
-    exception = f", but {unproven} did not" if unproven else ""
-    return f"Order helped: {helped} beat base and controls at 95% confidence{exception}."
+        return f"No evidence that order helped: {'; '.join(doubts)}."
+    exception = f"; {'; '.join(doubts)}" if doubts else ""
+    return f"Order helped: {listing(helped)} beat base and controls at 95% confidence{exception}."
 
 
 def _interval(row: Row) -> str:
@@ -109,7 +116,7 @@ def _method(evaluation: Evaluation, references: dict[str, float]) -> Iterator[st
     config, n_folds = evaluation.config, len(evaluation.references)
     tuned = any(row["alpha"] is not None for row in evaluation.results)
     if tuned and (count := len(settings_of(config.q))) > 1:
-        each = " in each split; the commonest pair is shown" if n_folds > 1 else ""
+        each = " (shown: the commonest)" if n_folds > 1 else ""
         yield f"α and γ were chosen from {count:,} settings on validation{each}."
     if n_folds > 1:
         yield f"Figures are means of {n_folds} splits, and SD is the spread of their RMSE."

@@ -77,13 +77,20 @@ def _print_terminal(table: Table) -> None:
     grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     for position, heading in enumerate(table.headings):
         is_text = position < table.text_columns
-        grid.add_column(
-            terminal_text(heading), justify="left" if is_text else "right", overflow="fold"
-        )
+        grid.add_column(terminal_text(heading), justify="left" if is_text else "right")
     for row in table.rows:
         grid.add_row(*map(terminal_text, row))
-    if Measurement.get(console, console.options.update_width(10_000), grid).maximum > console.width:
+
+    def excess() -> int:
+        unbounded = console.options.update_width(10_000)
+        return Measurement.get(console, unbounded, grid).maximum - console.width
+
+    if excess() > 0:
         grid.padding = 0  # Narrower gaps read better than folded numbers.
+    if excess() > 0:
+        for column, heading in zip(grid.columns, table.headings, strict=True):
+            column.header = terminal_text(heading).replace(" ", "\n")
+    console.width += max(excess(), 0)  # The terminal may wrap a line, but no number is cut.
     console.print(terminal_text(table.title), style="bold")
     console.print(grid)
     if table.notes:

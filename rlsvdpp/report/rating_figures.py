@@ -67,7 +67,7 @@ def draw_sweep(sweep: Sweep, data_name: str, folder: Path) -> None:
     """For each selected `q` row: its α × γ grid, with any other keys held at that row's values."""
     chosen = [row for row, _ in sweep.selected if row["correction"] == "q"]
     if not chosen:
-        notes.info("There is no α × γ grid to draw: no q correction ran.")
+        notes.info("There is no α × γ grid to draw: no q correction gave a result.")
     for number, best in enumerate(chosen, 1):
         held = ["base", "correction", *sweep.grid_keys]
         rows = [row for row in sweep.rows if all(row[key] == best[key] for key in held)]

@@ -3,10 +3,13 @@
 import heapq
 
 from rlsvdpp.config import Config
+from rlsvdpp.datasets.splits import folds_of
+from rlsvdpp.experiments.evaluation import Row
 from rlsvdpp.experiments.planning import model_name
-from rlsvdpp.experiments.sweeps import Row, Sweep
+from rlsvdpp.experiments.sweeps import Sweep
 from rlsvdpp.report.output import Report, Table
-from rlsvdpp.report.wording import counted, figure, protocol, setting, signed
+from rlsvdpp.report.wording import figure, protocol, setting, signed
+from rlsvdpp.runtime.progress import counted
 
 _MOST_ROWS_IN_FULL = 60
 _BEST_ROWS_SHOWN = 5
@@ -14,7 +17,12 @@ _BEST_ROWS_SHOWN = 5
 
 def sweep_report(sweep: Sweep, config: Config, data_name: str) -> Report:
     rows, keys = sweep.rows, sweep.grid_keys
-    notes = ["* marks the lowest validation RMSE. Test ratings choose nothing."]
+    notes = ["* marks the lowest validation RMSE."]
+    if len(folds_of(config.split, config.seed)) > 1 or "seed" in keys:
+        notes.append(
+            "It is a mean over splits, whose validation parts hold each other's test ratings. "
+            "For a figure to publish, use evaluate, which selects within each split."
+        )
     if len(rows) > _MOST_ROWS_IN_FULL:
         rows = _best_rows(rows)
         notes.append(
@@ -25,12 +33,12 @@ def sweep_report(sweep: Sweep, config: Config, data_name: str) -> Report:
         notes.append(f"The base model diverged in {counted(diverged, 'row')}.")
     if config.history == "revealed" or "history" in keys:
         notes.append("Under revealed history, corrections see earlier held-out ratings.")
-    settings = {key: key for key in keys}
+    settings = {key: key.replace(".", " ") for key in keys}  # A space lets a heading wrap.
     if any(row["alpha"] is not None for row in rows):
         settings |= {"alpha": "α", "gamma": "γ"}
     cells = [
         [
-            model_name(row["base"], row["correction"]) + " *" * row["selected"],
+            model_name(row["base"], row["correction"]) + "*" * row["selected"],
             *(setting(row[key]) for key in settings),
             "diverged" if row["diverged"] else figure(row["validation_rmse"]),
             figure(row["rmse"]),

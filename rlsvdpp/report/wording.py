@@ -29,10 +29,6 @@ def listing(names: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
-def counted(count: float, noun: str) -> str:
-    return f"{count:,.0f} {noun}{'' if round(count) == 1 else 's'}"
-
-
 def protocol(config: Config) -> str:
     """Such as 'random 80/20 split, seed 0, fast engine'."""
     split = config.split

@@ -10,8 +10,9 @@ from typing import BinaryIO
 @contextmanager
 def atomic_write(path: Path) -> Iterator[BinaryIO]:
     """A binary file that takes the name `path` only once it is complete."""
-    if path.exists() and not path.is_file():  # /dev/stdout or a pipe must not be replaced.
-        with path.open("wb") as stream:
+    is_stdout = path.exists() and os.path.samestat(path.stat(), os.fstat(1))
+    if is_stdout or (path.exists() and not path.is_file()):  # A stream must not be replaced.
+        with os.fdopen(os.dup(1), "wb") if is_stdout else path.open("wb") as stream:
             yield stream
         return
     path = path.resolve()
@@ -25,6 +26,11 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
         raise OSError(error.errno, error.strerror or str(error), str(path)) from error
     finally:
         partial.unlink(missing_ok=True)
+
+
+def user_path(name: str | os.PathLike[str]) -> Path:
+    """With ~ expanded, which shells leave alone in --save=~/model.npz."""
+    return Path(os.path.expanduser(name))  # noqa: PTH111 (Path's own raises on an unknown ~name)
 
 
 def write_text(path: Path, text: str) -> None:

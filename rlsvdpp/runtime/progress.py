@@ -9,5 +9,9 @@ Progress = Callable[[str, int, int], None]
 notes = logging.getLogger("rlsvdpp")
 
 
+def counted(count: float, noun: str) -> str:
+    return f"{count:,.0f} {noun}{'' if round(count) == 1 else 's'}"
+
+
 def silent(label: str, done: int, total: int) -> None:
     """The default progress callback."""

@@ -16,7 +16,6 @@ from rlsvdpp.datasets.reading.numbers import RatingColumn
 from rlsvdpp.datasets.reading.roles import RATING_ROLES, REQUEST_ROLES, find_roles
 from rlsvdpp.datasets.reading.summary import (
     column_label,
-    counted,
     describe_columns,
     describe_ratings,
 )
@@ -25,7 +24,7 @@ from rlsvdpp.datasets.reading.times import TimeColumn
 from rlsvdpp.runtime.arrays import Mask
 from rlsvdpp.runtime.errors import InputError
 from rlsvdpp.runtime.machine import require_memory
-from rlsvdpp.runtime.progress import Progress, notes, silent
+from rlsvdpp.runtime.progress import Progress, counted, notes, silent
 
 MAX_ROWS = 1_000_000_000
 _BYTES_PER_ROW = 80

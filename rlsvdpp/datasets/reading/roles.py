@@ -99,7 +99,7 @@ def _for_requests(table: Table, columns: Columns) -> Columns:
 
 def _spelling(name: str) -> str:
     """`User-ID`, RecBole's `user_id:token` and `Timestamp (UTC)` without their trimmings."""
-    return re.sub(r":.*|[(\[].*|[\W_]", "", name.casefold())
+    return re.sub(r":(token|float)(_seq)?\s*$|[(\[].*|[\W_]", "", name.casefold())
 
 
 def _by_name(

@@ -4,13 +4,10 @@ import numpy as np
 
 from rlsvdpp.datasets.ratings import Ratings
 from rlsvdpp.datasets.reading.table import Table, shown
+from rlsvdpp.runtime.progress import counted
 
 _YEAR = 365 * 86_400
 _MOST_IGNORED_SHOWN = 4
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def column_label(table: Table, position: int) -> str:

@@ -18,10 +18,10 @@ from pyarrow import csv as arrow_csv
 
 from rlsvdpp.config.data import DataConfig
 from rlsvdpp.datasets.reading.layout import STAND_IN, find_layout
-from rlsvdpp.datasets.reading.summary import counted
 from rlsvdpp.datasets.reading.table import Block, Cells, is_decoded, shown
 from rlsvdpp.runtime.errors import InputError
 from rlsvdpp.runtime.machine import core_count
+from rlsvdpp.runtime.progress import counted
 
 MAX_LINE = 2**20
 MAX_COLUMNS = 10_000
