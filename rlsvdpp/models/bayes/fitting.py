@@ -24,7 +24,7 @@ from rlsvdpp.runtime.seeds import random_stream
 _BURN_IN = 0.1
 _MIN_BURN_IN = 6
 _MOST_FACTORS = 46
-_FACTORS_PER_RATING = 4
+_FACTORS_PER_RATING = 5
 _PILOT_SHARE = 0.1
 _MIN_PILOT_SWEEPS = 12
 _PILOT_ROWS = 60_000

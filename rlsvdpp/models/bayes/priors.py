@@ -12,7 +12,7 @@ N_BIASES = 2
 """Column 0 is the user's bias and column 1 the item's. The other side's entry there is near 1."""
 _BIAS_PRECISION = 10.0
 _FACTOR_PRECISION = 25.0
-_IMPLICIT_PRECISION = 40.0
+_IMPLICIT_PRECISION = 30.0
 _SCALE_SHAPE = 6.0
 _PADDING_PRECISION = 1e12
 """Holds the columns that only fill the last lane at zero."""
@@ -79,7 +79,7 @@ class Factors:
         self.precisions = np.full((2, len(self._shift)), _PADDING_PRECISION, np.float32)
         """Of the deviations, and of the y_j."""
         self.precisions[:, : self.used] = [[_FACTOR_PRECISION], [_IMPLICIT_PRECISION]]
-        self.precisions[0, bias_column] = _BIAS_PRECISION
+        self.precisions[:, bias_column] = _BIAS_PRECISION
         self._prior_rates = 1 / self.precisions[:, : self.used]
 
     def draw_shard(

@@ -10,7 +10,7 @@ from rlsvdpp.runtime.compiled import reordering_kernel
 from rlsvdpp.runtime.lanes import LANE_BYTES, aligned_zeros, load, spread, store, total
 
 LANE = LANE_BYTES // 4
-RELAXATION = 1.5
+RELAXATION = 1.6
 """Each draw overshoots its conditional mean, which makes the chain mix faster."""
 _TILE = 8
 _BATCH = 96
