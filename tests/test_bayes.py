@@ -9,8 +9,10 @@ import numpy as np
 import pytest
 
 from rlsvdpp.config.bayes import BayesConfig
+from rlsvdpp.config.data import DataConfig
 from rlsvdpp.config.schema import SplitConfig
 from rlsvdpp.datasets.ratings import Pairs, canonical_ratings
+from rlsvdpp.datasets.sources import load_ratings
 from rlsvdpp.datasets.splits import cut_validation
 from rlsvdpp.models.base import UncertainModel
 from rlsvdpp.models.bayes import BayesModel, fit_bayes, memory_needed
@@ -251,3 +253,12 @@ def test_the_memory_estimate_covers_the_peak(stars, model):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < memory_needed(len(stars), stars.n_users, stars.n_items, BayesConfig()) < 5 * peak
+
+
+def test_movielens_100k_validation_part(real_data):
+    ratings = load_ratings(DataConfig(source="ml-100k/u1.base"), real_data).ratings
+    split = cut_validation(ratings, SplitConfig(validation_fraction=0.1), 0)
+    model = fit(split.train)
+    errors = model.score(split.queries) - split.held_out.values
+    assert rmse(errors, 0) < 0.87
+    assert 0.87 < np.mean(abs(errors) < 1.645 * model.predictive_std(split.queries)) < 0.93
