@@ -1,10 +1,11 @@
 """Every model on each data set and split, with myFM on the very same rows."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from measuring import run_command, seconds, show
-from peers import run_on_rows, split_for
+from measuring import Run, run_command, seconds, show
+from peers import against_myfm, run_on_rows, split_for
 
 from rlsvdpp.config import load_config
 
@@ -22,7 +23,8 @@ PROTOCOLS = {
 
 def compare_models(data_dir: Path, work_dir: Path, peer_python: Path | None) -> None:
     table: dict[str, list[str]] = {}
-    for settings, rank in PROTOCOLS.values():
+    myfm = _myfm_runs(data_dir, peer_python) if peer_python else {}
+    for name, (settings, _) in PROTOCOLS.items():
         options = [word for key, value in settings.items() for word in ("--set", f"{key}={value}")]
         command = ["evaluate", "--config", "ml1m-best.yaml", "--data-dir", data_dir, *options]
         # Corrections on bayes would triple the run, so they are measured on one split alone.
@@ -41,13 +43,24 @@ def compare_models(data_dir: Path, work_dir: Path, peer_python: Path | None) -> 
         }
         first = found[1]["folds"][0]
         cells["Bayes, seed 0"] = _cell(first["rmse"], first["fit_seconds"])
-        if peer_python:
-            split = split_for(load_config("ml1m-best.yaml", settings), data_dir)
-            peer = run_on_rows(peer_python, "myfm_run.py", split, rank, 200).json
-            cells["myFM, seed 0"] = _cell(peer["rmse"], peer["seconds"])
+        if myfm:
+            cells["myFM, seed 0"] = _cell(myfm[name].json["rmse"], myfm[name].json["seconds"])
         for model, cell in cells.items():
             table.setdefault(model, []).append(cell)
     show("Test RMSE (fit time)", ["Model", *PROTOCOLS], [[key, *row] for key, row in table.items()])
+
+
+def _myfm_runs(data_dir: Path, peer_python: Path) -> dict[str, Run]:
+    def run(name: str) -> Run:
+        settings, rank = PROTOCOLS[name]
+        split = split_for(load_config("ml1m-best.yaml", settings), data_dir)
+        return run_on_rows(peer_python, "myfm_run.py", split, rank, 200)
+
+    first, *others = PROTOCOLS
+    runs = {first: run(first)}  # Alone on the machine, since ratios are taken from this one.
+    against_myfm(data_dir, runs[first])
+    with ThreadPoolExecutor(2) as pool:  # myFM uses one core.
+        return runs | dict(zip(others, pool.map(run, others), strict=True))
 
 
 def _cell(rmse: float, fit_seconds: float) -> str:

@@ -1,6 +1,5 @@
 """Side by side with Surprise, Cornac and myFM."""
 
-import logging
 import sys
 import tempfile
 from pathlib import Path
@@ -22,10 +21,9 @@ from rlsvdpp.config import Config, load_config
 from rlsvdpp.datasets.sources import load_ratings
 from rlsvdpp.datasets.splits import Fold, Parts, Split
 from rlsvdpp.models.svd import fit_factors
-from rlsvdpp.runtime.progress import notes
 
 HEADINGS = ["Job", "Peer", "Peer's time", "rlsvdpp", "Ratio"]
-notes.setLevel(logging.WARNING)
+_QUICK_BAYES = "{n_sweeps: 20, n_factors: 30, n_neighbours: 0}"
 
 
 def split_for(config: Config, data_dir: Path) -> Split:
@@ -107,35 +105,18 @@ def against_surprise(name: str, data_dir: Path, peer_python: Path | None) -> Non
     show(f"{name} beside its peers", HEADINGS, rows, text=2)
 
 
-def against_myfm(data_dir: Path, peer_python: Path, few_sweeps: int) -> None:
-    peer = run_on_rows(
-        peer_python, "myfm_run.py", split_for(load_config("ml1m.yaml"), data_dir), 32, 200
-    )
+def against_myfm(data_dir: Path, peer: Run) -> None:
+    """`peer` is myFM's run on the rows of ml1m.yaml. Our times are those of whole processes."""
     command = ["evaluate", "--data", "ml-1m", "--data-dir", data_dir, "--format", "json"]
     command += ["--set", "bases=bayes", "--set", "corrections=[]"]
-    theirs = peer.json["seconds"]
+    quick = median_run(lambda: run_command(*command, "--set", f"bayes={_QUICK_BAYES}"), 3)
+    default, theirs = run_command(*command), peer.json["seconds"]
     rows = [
-        [
-            "myFM, rank 32, 200 sweeps",
-            f"{peer.json['rmse']:.4f}",
-            seconds(theirs),
-            "",
-            f"{peer.megabytes:.0f} MB",
+        [label, f"{rmse:.4f}", seconds(time), ratio(theirs, time), f"{run.megabytes:.0f} MB"]
+        for label, rmse, time, run in [
+            ("myFM, rank 32, 200 sweeps", peer.json["rmse"], theirs, peer),
+            (f"bayes: {_QUICK_BAYES}", quick.json["results"][0]["rmse"], quick.seconds, quick),
+            ("bayes, defaults", default.json["results"][0]["rmse"], default.seconds, default),
         ]
     ]
-    few = [*command, "--set", f"bayes.n_sweeps={few_sweeps}"]
-    for label, run in {
-        f"bayes, {few_sweeps} sweeps": median_run(lambda: run_command(*few), 3),
-        "bayes, default": run_command(*command),
-    }.items():
-        rmse = f"{run.json['results'][0]['rmse']:.4f}"
-        rows.append(
-            [
-                label,
-                rmse,
-                seconds(run.seconds),
-                ratio(theirs, run.seconds),
-                f"{run.megabytes:.0f} MB",
-            ]
-        )
     show("ml-1m beside myFM", ["Model", "Test RMSE", "Time", "Ratio", "Peak memory"], rows)

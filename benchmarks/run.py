@@ -6,11 +6,11 @@ from pathlib import Path
 
 import accuracy
 import gains
+import kernels
 import peers
 import scale
 
-PARTS = ["start", "peers", "scale", "myfm", "accuracy", "gains"]
-FEW_SWEEPS = 20
+PARTS = ["start", "peers", "kernels", "scale", "accuracy", "gains"]
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
@@ -30,8 +30,8 @@ with tempfile.TemporaryDirectory() as temporary:
             peers.against_surprise(name, options.data_dir, options.peer_python)
     if "scale" in options.parts:
         scale.at_every_size(options.sets, options.data_dir, scratch, options.peer_python)
-    if "myfm" in options.parts and options.peer_python:
-        peers.against_myfm(options.data_dir, options.peer_python, FEW_SWEEPS)
+    if "kernels" in options.parts:
+        kernels.against_floors(options.data_dir)
     if "accuracy" in options.parts:
         accuracy.compare_models(options.data_dir, scratch, options.peer_python)
     if "gains" in options.parts:

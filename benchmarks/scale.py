@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from measuring import HERE, Run, median_run, ratio, run_command, run_process, seconds, show
 from peers import fit_seconds, run_on_rows, split_for
 from shapes import SHAPES, write_shape
@@ -36,33 +37,35 @@ def _jobs(name: str, data_dir: Path, scratch: Path, peer_python: Path | None) ->
     source = str(write_shape(name, scratch)) if name in SHAPES else name
     data = ["--config", "ml1m.yaml", "--data", source, "--data-dir", data_dir]
     split = split_for(load_config(None, {"data.source": source}), data_dir)
-    is_small = len(split.train) < 2e6
 
-    def timed(*arguments: object, **options: Path) -> str:
+    def timed(*arguments: object) -> str:
         def start() -> Run:
-            return run_command(*arguments, **options)
+            return run_command(*arguments)
 
-        return _cell(median_run(start, 3) if is_small else start())
+        return _cell(median_run(start, 3) if name.startswith("ml-") else start())
 
     cells = {
         "evaluate": timed("evaluate", *data),
         "sweep, 1,000 settings": timed("sweep", *data, "--alpha", _ALPHAS, "--gamma", _GAMMAS),
     }
     with tempfile.TemporaryDirectory(dir=scratch) as folder:
-        work, model, pairs = Path(folder), Path(folder, "model.npz"), Path(folder, "pairs.csv")
+        test, model, pairs = split.held_out, Path(folder, "model.npz"), Path(folder, "pairs.csv")
         cells["train-svdpp"] = timed("train-svdpp", *data)
-        quick = [*data, "--set", "bases=svdpp", "--set", "corrections=[]"]
-        run_command("evaluate", *quick, "--predictions", pairs, work_dir=work)
+        frame = pd.DataFrame({"user": test.user_ids[test.users], "item": test.item_ids[test.items]})
+        frame.assign(time=test.times.astype(np.int64)).to_csv(pairs, index=False)
         cells["train-q --base svdpp --save"] = timed(
             "train-q", *data, "--base", "svdpp", "--save", model
         )
         cells["predict, the test part"] = timed("predict", "--model", model, pairs)
-        cells["recommend, all users"] = timed("recommend", "--model", model)
+        users = [word for user in split.train.user_ids[:6040] for word in ("--user", user)]
+        cells["recommend, up to 6,040 users"] = timed(
+            "recommend", "--model", model, *(users if split.train.n_users > 6040 else [])
+        )
         api = run_process(sys.executable, HERE / "api_run.py", pairs, source, data_dir).json
     cells |= {f"API {job}": seconds(value) for job, value in api.items()}
     if peer_python:
         cornac = run_on_rows(peer_python, "cornac_run.py", split).json
-        ours = fit_seconds(split, "svd", 3 if is_small else 1)
+        ours = fit_seconds(split, "svd", 3 if name.startswith("ml-") else 1)
         cells["SVD fit against Cornac, seeded"] = ratio(cornac["one_thread"], ours)
         cells["SVD fit against Cornac, all cores"] = ratio(cornac["all_cores"], ours)
     return cells

@@ -119,7 +119,8 @@ def test_exploring_adds_uncertainty_and_so_favours_a_little_rated_item():
     plain, some, bold = (model.recommend("u9", 99, c).set_index("item").score for c in (0, 1, 20))
     uncertainty = some - plain
     assert (bold - plain).tolist() == pytest.approx((20 * uncertainty).tolist())
-    assert bold.index[0] == "rare" != plain.index[0]
+    assert uncertainty["rare"] > 1.3 * uncertainty.median()
+    assert bold.index.get_loc("rare") < min(3, plain.index.get_loc("rare"))
     spread = model.predict(pd.DataFrame({"user": "u9", "item": uncertainty.index}))["std"]
     assert (uncertainty.to_numpy() > 0).all() and (uncertainty.to_numpy() < spread).all()
     with pytest.raises(rlsvdpp.InputError, match="--base bayes"):

@@ -134,14 +134,6 @@ def larger(typing: Any, left: Any, right: Any) -> Any:
     return left(left, right), emit
 
 
-@intrinsic
-def smaller(typing: Any, left: Any, right: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.select(builder.fcmp_ordered("<", *args), *args)
-
-    return left(left, right), emit
-
-
 def _define(operation: Any, instruction: str) -> None:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return getattr(builder, instruction)(*args, flags=["contract"])
