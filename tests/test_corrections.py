@@ -40,7 +40,8 @@ def test_a_hand_worked_episode():
 
 
 @pytest.mark.parametrize("n_levels", [1, 5, 10, 40])
-def test_a_grid_matches_a_naive_loop_and_each_setting_alone(n_levels):
+def test_a_grid_matches_a_naive_loop_and_each_setting_alone(n_levels, monkeypatch):
+    monkeypatch.setattr("rlsvdpp.corrections.qtable._STEPS_AT_ONCE", 70)
     random = np.random.default_rng(n_levels)
     states, actions = random.integers(0, n_levels, (2, 300), np.uint8)
     rewards = random.normal(size=300)

@@ -40,8 +40,10 @@ class Shuffled:
         random = random_stream(self.seed, "shuffled queries")
         action = random.integers(0, np.maximum(counts, 1))
         state = (action + random.integers(1, np.maximum(counts, 2))) % np.maximum(counts, 1)
-        rows = first + np.where(counts >= 2, state, -1), first + np.where(counts >= 1, action, -1)
-        return Shifts(self.table.cells(view, *rows), self.table.values)
+        state[counts < 2], action[counts < 1] = -1, -1
+        state += first
+        action += first
+        return Shifts(self.table.cells(view, state, action), self.table.values)
 
 
 def learn_shuffled(lesson: Lesson) -> Shuffled:

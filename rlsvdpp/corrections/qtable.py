@@ -25,6 +25,7 @@ from rlsvdpp.runtime.lanes import WIDTH, aligned_copy, aligned_zeros, larger, lo
 from rlsvdpp.runtime.machine import require_memory
 
 _SETTINGS_PER_PASS = 128  # Their tables fit in the first-level cache.
+_STEPS_AT_ONCE = 2**18
 
 
 @dataclass(frozen=True)
@@ -64,21 +65,19 @@ def settings_of(config: QConfig) -> list[tuple[float, float]]:
     return list(product(config.alpha, config.gamma))
 
 
-def learn_q(lesson: Lesson, order: Codes | slice = slice(None)) -> QTable:
+def learn_q(lesson: Lesson, order: Codes | None = None) -> QTable:
     """`order` may rearrange each user's ratings."""
-    states, actions = episodes(lesson.base, lesson.levels, order)
-    rewards = lesson.base.rewards[order]
-    values = q_learning(states, actions, rewards, len(lesson.levels), lesson.q, lesson.on_step)
+    steps = (*episodes(lesson.base, lesson.levels, order), lesson.base.rewards)
+    values = q_learning(*steps, len(lesson.levels), lesson.q, lesson.on_step, order)
     return QTable(lesson.levels, values)
 
 
-def episodes(
-    base: FittedBase, levels: Floats, order: Codes | slice = slice(None)
-) -> tuple[Array, Array]:
+def episodes(base: FittedBase, levels: Floats, order: Codes | None = None) -> tuple[Array, Array]:
     """The state and the action of each training rating, as level numbers."""
     firsts = base.train.starts[:-1]
     usual = nearest_level(levels, base.usual_ratings[:-1])
-    actions = np.roll(nearest_level(levels, base.train.values)[order], 1)
+    rated = nearest_level(levels, base.train.values)
+    actions = np.roll(rated if order is None else rated[order], 1)
     actions[firsts] = usual
     states = np.roll(actions, 1)
     states[firsts] = usual
@@ -102,8 +101,12 @@ def q_learning(
     n_levels: int,
     config: QConfig,
     on_step: Callable[[int, int], None],
+    order: Codes | None = None,
 ) -> Floats:
-    """One table for each setting. The update is sequential in ratings, but not in settings."""
+    """One table for each setting. The update is sequential in ratings, but not in settings.
+
+    Step t's reward is rewards[order[t]], gathered a stretch at a time to hold no second copy.
+    """
     settings = np.array(settings_of(config)).T
     n_settings = settings.shape[1]
     require_memory(8 * n_levels**2 * n_settings, "This α × γ grid", "Use fewer settings.")
@@ -112,15 +115,17 @@ def q_learning(
         block = settings[:, first : first + _SETTINGS_PER_PASS]
         size = block.shape[1]
         table = aligned_zeros((n_levels**2, size))
-        for _ in range(config.passes):
-            _one_pass(states, actions, rewards, n_levels, aligned_copy(block), table)
+        for _, start in product(range(config.passes), range(0, len(rewards), _STEPS_AT_ONCE)):
+            steps = slice(start, start + _STEPS_AT_ONCE)
+            stretch = rewards[steps if order is None else order[steps]]
+            _update(states[steps], actions[steps], stretch, n_levels, aligned_copy(block), table)
             on_step(first + size, n_settings)
         values[:, first : first + size] = table[:, :size]
     return values
 
 
 @kernel
-def _one_pass(
+def _update(
     states: Array, actions: Array, rewards: Floats, n_levels: int, settings: Floats, q: Floats
 ) -> None:
     for t in range(len(rewards)):

@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import product
 from statistics import fmean, stdev
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rlsvdpp.config import Config
 from rlsvdpp.config.schema import QConfig
-from rlsvdpp.corrections.catalogue import CORRECTIONS, NONE
+from rlsvdpp.corrections.catalogue import NONE
 from rlsvdpp.datasets.splits import Fold, folds_of
 from rlsvdpp.experiments.evidence import Evidence, Finding
-from rlsvdpp.experiments.jobs import Job, Scores
+from rlsvdpp.experiments.jobs import Detail, Job, Scores
 from rlsvdpp.experiments.planning import (
     best_setting,
     model_name,
@@ -23,7 +23,7 @@ from rlsvdpp.experiments.planning import (
     tasks_of,
     validation_job,
 )
-from rlsvdpp.experiments.pools import Task, local_pool, run_all
+from rlsvdpp.experiments.pools import Submit, Task, local_pool, run_all
 from rlsvdpp.experiments.references import fold_references
 from rlsvdpp.experiments.workbench import Workbench
 from rlsvdpp.runtime.arrays import Array
@@ -45,76 +45,91 @@ class Evaluation:
     scores: dict[tuple[Fold, str], Scores]
 
 
+class _Choice(NamedTuple):
+    name: str
+    q: QConfig
+    validation_rmse: float | None = None
+    """None for a correction without settings."""
+
+
 def evaluate(bench: Workbench, config: Config, keep_predictions: bool = False) -> Evaluation:
     """`config` has been resolved for the bench's ratings."""
     require_room(config, bench)
     folds = folds_of(config.split, config.seed)
     cases: list[tuple[Fold, str]] = list(product(folds, config.bases))
+    detail: Detail = "predictions" if keep_predictions else "users"
     with local_pool(bench, config.engine) as submit:
-        # The final fits need no setting, so they share the cores with validation.
-        first: dict[Any, Task[Any]] = {}
-        for fold in folds:
-            jobs = [validation_job(config, fold, base) for base in config.bases]
-            jobs = [job for job in jobs if job.corrections]
-            first |= zip([(fold, job.base) for job in jobs], tasks_of(jobs), strict=True)
-            for base in config.bases:
-                first[fold, base, "fit"] = partial(_fit, config=config, fold=fold, base=base)
-            first[fold] = partial(fold_references, config=config, fold=fold)
-        early = dict(zip(first, run_all(bench, submit, [*first.values()], "Fitting"), strict=True))
-
-        choices: dict[tuple[Fold, str, str], tuple[QConfig, float | None]] = {
-            (*case, name): best_setting(early[case], name, config.q)
-            if CORRECTIONS[name].has_settings
-            else (config.q, None)
-            for case, name in product(cases, config.corrections or ())
-        }
+        validated, references = _fit_and_validate(bench, submit, config, folds)
+        choices = {case: _choices(config, validated.get(case)) for case in cases}
         jobs = [
             Job(
                 config,
                 fold,
                 "test",
                 base,
-                tuple((name, choices[fold, base, name][0]) for name in config.corrections or ()),
-                "predictions" if keep_predictions else "users",
+                tuple((c.name, c.q) for c in choices[fold, base]),
+                detail,
             )
             for fold, base in cases
         ]
         scores = dict(zip(cases, run_all(bench, submit, tasks_of(jobs), "Scoring"), strict=True))
-
-    reused = [early[*case, "fit"] for case in cases]
-    reused += [early[case].reused for case in cases if case in early]
-    notes.info(
-        "Fits: %d new, %d reused from %s", reused.count(False), sum(reused), bench.work_dir / "fits"
-    )
     fold_rows = [
-        _fold_row(
-            fold, base, name, scores[fold, base], *choices.get((fold, base, name), (config.q, None))
-        )
-        for (fold, base), name in product(cases, [NONE, *(config.corrections or ())])
+        _fold_row(*case, choice, scores[case])
+        for case in cases
+        for choice in [_Choice(NONE, config.q), *choices[case]]
     ]
     evidence = Evidence.gather(config, [[scores[fold, b] for b in config.bases] for fold in folds])
     return Evaluation(
         config,
         results=_mean_rows(fold_rows, evidence),
         folds=fold_rows,
-        references=[{"seed": fold.seed, "fold": fold.index, **early[fold]} for fold in folds],
+        references=references,
         order={} if evidence is None else evidence.on_order(config),
         scores=scores,
     )
 
 
-def _fit(bench: Workbench, config: Config, fold: Fold, base: str) -> bool:
-    return bench.fit(config, base, bench.split(config, fold, "test").train, fold.seed).reused
+def _fit_and_validate(
+    bench: Workbench, submit: Submit, config: Config, folds: list[Fold]
+) -> tuple[dict[tuple[Fold, str], Scores], list[Row]]:
+    """Each (fold, base)'s validation scores, and each fold's references.
+
+    The final fits need no setting, so they share the cores with validation, and are stored.
+    """
+    tasks: dict[Job | Fold, Task[Any]] = {}
+    for fold in folds:
+        jobs = [validation_job(config, fold, base) for base in config.bases]
+        jobs = [job for job in jobs if job.corrections]
+        jobs += [Job(config, fold, "test", base) for base in config.bases]
+        tasks |= zip(jobs, tasks_of(jobs), strict=True)
+        tasks[fold] = partial(fold_references, config=config, fold=fold)
+    done = dict(zip(tasks, run_all(bench, submit, [*tasks.values()], "Fitting"), strict=True))
+    scores = {job: result for job, result in done.items() if isinstance(job, Job)}
+    reused = sum(result.reused for result in scores.values())
+    notes.info(
+        "Fits: %d new, %d reused from %s", len(scores) - reused, reused, bench.work_dir / "fits"
+    )
+    return (
+        {
+            (job.fold, job.base): result
+            for job, result in scores.items()
+            if job.stage == "validation"
+        },
+        [{"seed": fold.seed, "fold": fold.index, **done[fold]} for fold in folds],
+    )
 
 
-def _fold_row(
-    fold: Fold,
-    base: str,
-    correction: str,
-    scores: Scores,
-    q: QConfig,
-    validation_rmse: float | None,
-) -> Row:
+def _choices(config: Config, validation: Scores | None) -> list[_Choice]:
+    return [
+        _Choice(name, *best_setting(validation, name, config.q))
+        if validation and name in validation.rmse
+        else _Choice(name, config.q)
+        for name in config.corrections or ()
+    ]
+
+
+def _fold_row(fold: Fold, base: str, choice: _Choice, scores: Scores) -> Row:
+    correction, q, validation_rmse = choice
     tuned = validation_rmse is not None
     return {
         "seed": fold.seed,

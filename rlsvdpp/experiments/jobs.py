@@ -1,7 +1,7 @@
 """The unit of work: one base model and its corrections, scored on one held-out part."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -19,6 +19,8 @@ from rlsvdpp.experiments.workbench import Stage, Workbench, view_of
 from rlsvdpp.models.base import UncertainModel
 from rlsvdpp.runtime.arrays import Floats
 
+Detail = Literal["totals", "users", "predictions"]
+
 
 @dataclass(frozen=True)
 class Job:
@@ -28,7 +30,7 @@ class Job:
     base: str
     corrections: tuple[tuple[str, QConfig], ...] = ()
     """Each correction with its grid of settings."""
-    detail: Literal["totals", "users", "predictions"] = "totals"
+    detail: Detail = "totals"
     """How much to keep. Each includes those before it, for a correction's first setting."""
 
 
@@ -52,6 +54,9 @@ class Scores:
 def run_job(bench: Workbench, job: Job) -> Scores:
     split = bench.split(job.config, job.fold, job.stage)
     fit = bench.fit(job.config, job.base, split.train, job.fold.seed)
+    # Learning comes first, so that its arrays and the view's are not held at once.
+    learned = {name: bench.learn(fit, name, q) for name, q in job.corrections}
+    fit = replace(fit, base=replace(fit.base))  # A copy without the cached rewards.
     view = view_of(fit, split) if job.corrections else None
     predictions = fit.base.predict(split.queries) if view is None else view.predictions
     truth, scale = split.held_out.values, fit.base.scale
@@ -72,9 +77,8 @@ def run_job(bench: Workbench, job: Job) -> Scores:
                 scores.predictions[name] = corrected
 
     record(NONE, Shifts.constant(0.0, len(truth)), 0.0)
-    for name, q in job.corrections:
+    for name, (correction, seconds) in learned.items():
         assert view is not None
-        correction, seconds = bench.learn(fit, name, q)
         shifts = correction.shifts(view)
         record(name, shifts, seconds)
         if isinstance(correction, QTable) and job.detail != "totals":

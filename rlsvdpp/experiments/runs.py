@@ -2,6 +2,7 @@
 
 import json
 import platform
+import shutil
 import tempfile
 import time
 from collections.abc import Mapping
@@ -35,9 +36,12 @@ def record_run(work_dir: Path, command: str, config: Config, outcome: Mapping[st
     partial.chmod(work_dir.stat().st_mode)
     versions = {"rlsvdpp": __version__, "python": platform.python_version()}
     versions |= {library: version(library) for library in _LIBRARIES}
-    write_text(partial / "config.yaml", config_yaml(config))
-    write_text(partial / "versions.json", json.dumps(versions, indent=2) + "\n")
-    write_text(partial / "results.json", json.dumps(outcome, ensure_ascii=False) + "\n")
-    folder = partial.rename(work_dir / partial.name[1:])
+    try:
+        write_text(partial / "config.yaml", config_yaml(config))
+        write_text(partial / "versions.json", json.dumps(versions, indent=2) + "\n")
+        write_text(partial / "results.json", json.dumps(outcome) + "\n")
+        folder = partial.rename(work_dir / partial.name[1:])
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
     notes.info("Run folder: %s", folder)
     return folder
