@@ -56,7 +56,8 @@ def draw_q_table(model: Trained, data_name: str, folder: Path) -> None:
     surface.plot_surface(*np.meshgrid(levels, levels), values, edgecolor="grey", lw=0.4, **colours)
     ticks = levels[_spaced(len(levels))]
     surface.set(xlabel=action, ylabel=state, xticks=ticks, yticks=ticks)
-    surface.set_zlabel("Q", labelpad=12)
+    surface.tick_params(axis="z", pad=10)
+    surface.set_zlabel("Q", labelpad=20)
     surface.set_box_aspect(None, zoom=0.9)
     heat = figure.add_subplot(1, 2, 2, xlabel=action, ylabel=state)
     _heat_map(heat, values, levels.tolist(), levels.tolist(), "Q", **colours)
@@ -140,7 +141,7 @@ def _heat_map(
         for (y, x), value in np.ndenumerate(values):
             colour = "black" if np.dot(image.to_rgba(value)[:3], (0.3, 0.6, 0.1)) > 0.5 else "white"
             size = min(10, 50 / len(xs) + 1)
-            axes.text(x, y, f"{value:.4f}", ha="center", va="center", color=colour, fontsize=size)
+            axes.text(x, y, f"{value:z.4f}", ha="center", va="center", color=colour, fontsize=size)
 
 
 def _spaced(count: int) -> list[int]:
