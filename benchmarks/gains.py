@@ -12,7 +12,8 @@ from rlsvdpp.datasets.shuffling import shuffled_within_users
 from rlsvdpp.datasets.sources import load_ratings
 
 _SETS = ["ml-1m", "ml-100k", "ml-latest-small"]
-_PROTOCOLS = [
+_MODELS = {"bases": "svdpp", "corrections": "q,trace"}
+PROTOCOLS = [
     ("random", "train"),
     ("user-time", "train"),
     ("user-time", "revealed"),
@@ -23,14 +24,12 @@ _PROTOCOLS = [
 
 def _gains(ratings: object, data_dir: Path, kind: str, history: str) -> list[str]:
     split = {"kind": kind, "repeats": 3}
-    rows = rlsvdpp.evaluate(
-        ratings,
-        bases="svdpp",
-        corrections="q,trace",
-        split=split,
-        history=history,
-        data_dir=data_dir,
+    return _cells(
+        rlsvdpp.evaluate(ratings, split=split, history=history, data_dir=data_dir, **_MODELS)
     )
+
+
+def _cells(rows: pd.DataFrame) -> list[str]:
     return [
         f"{row.gain:+.4f} ± {(row.gain_high - row.gain_low) / 2:.4f}"
         for row in rows[1:].itertuples()
@@ -41,7 +40,7 @@ def by_protocol(data_dir: Path) -> None:
     rows = [
         [name, *protocol, *_gains(name, data_dir, *protocol)]
         for name in _SETS
-        for protocol in _PROTOCOLS
+        for protocol in PROTOCOLS
     ]
     show("Gain over SVD++", ["Data", "Split", "History", "q", "trace"], rows, text=3)
 
@@ -60,4 +59,9 @@ def without_order(data_dir: Path) -> None:
         "As many ratings kept at random": timed.sample(len(single), random_state=0),
     }
     rows = [[name, *_gains(data, data_dir, "random", "train")] for name, data in variants.items()]
+    # A test rating that comes half a second early sees no training rating of its own second.
+    test = timed.sample(frac=0.2, random_state=0)
+    for name, lead in {"One split, unaltered": 0, "The same, hiding each test second": 0.5}.items():
+        parts = {"ratings": timed.drop(test.index), "test": test.assign(time=test.time - lead)}
+        rows.append([name, *_cells(rlsvdpp.evaluate(**parts, **_MODELS))])
     show("Gain over SVD++ on altered ML-1M, random 80/20", ["Ratings", "q", "trace"], rows)

@@ -5,12 +5,13 @@ import tempfile
 from pathlib import Path
 
 import accuracy
+import false_claims
 import gains
 import kernels
 import peers
 import scale
 
-PARTS = ["start", "peers", "kernels", "scale", "accuracy", "gains"]
+PARTS = ["start", "peers", "kernels", "scale", "accuracy", "gains", "verdict"]
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
@@ -37,3 +38,5 @@ with tempfile.TemporaryDirectory() as temporary:
     if "gains" in options.parts:
         gains.by_protocol(options.data_dir)
         gains.without_order(options.data_dir)
+    if "verdict" in options.parts:
+        false_claims.without_an_effect()
