@@ -10,6 +10,7 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Literal
 
@@ -30,7 +31,7 @@ from rlsvdpp.experiments.training import for_saving, main_base, train
 from rlsvdpp.experiments.workbench import Workbench
 from rlsvdpp.report.evaluation import evaluation_report
 from rlsvdpp.runtime.errors import InputError
-from rlsvdpp.runtime.files import user_path
+from rlsvdpp.runtime.files import require_file_name, user_path
 
 PathName = str | os.PathLike[str]
 Source = pd.DataFrame | PathName | None
@@ -59,7 +60,9 @@ class Model:
 
         Keywords are keys of the config's `data` section, such as `columns`.
         """
-        requests = requests_from_frame(pairs, load_config(None, {"data": data}).data)
+        requests = requests_from_frame(
+            pairs, load_config(None, {"data": data}).data, self._predictor.largest_rating
+        )
         if empty := len(pairs) - len(requests.users):
             raise InputError(f"{empty:,} of the rows have neither a user nor an item.")
         return pd.DataFrame(self._predictor.predict(requests), index=pairs.index)
@@ -68,6 +71,10 @@ class Model:
         self, users: Iterable[str | int] | str | int | None = None, n: int = 10, explore: float = 0
     ) -> pd.DataFrame:
         """The best `n` unrated items for the users, or for all of them."""
+        if not isinstance(n, Integral) or not isinstance(explore, Real):
+            raise InputError(f"n must be a whole number and explore a number: {n!r}, {explore!r}.")
+        if isinstance(users, pd.DataFrame):
+            raise InputError("Give the users as a list or one column, not as a DataFrame.")
         ids = None
         if users is not None:  # Through the reader, so that 22.0 is the user "22" here too.
             listed = (
@@ -83,6 +90,7 @@ class Model:
         return pd.DataFrame({key: np.concatenate([b[key] for b in blocks]) for key in blocks[0]})
 
     def save(self, path: PathName) -> None:
+        require_file_name(user_path(path))
         save_predictor(self._predictor, user_path(path))
 
 
@@ -135,13 +143,14 @@ def fit(
     config: PathName | None = None,
     *,
     base: Literal["svd", "svdpp", "bayes"] | None = None,
-    correction: Literal["none", "q", "trace"] = "none",
+    correction: Literal["none", "q", "trace"] | None = None,
     all_data: bool = True,
     work_dir: PathName | None = None,
     data_dir: PathName | None = None,
     **settings: Any,
 ) -> Model:
     """One model, trained on every rating, or with `all_data=False` on the training part."""
+    correction = correction or "none"
     if correction not in (NONE, "q", "trace"):
         raise InputError(f"correction must be 'none', 'q' or 'trace', not {correction!r}.")
     if settings.keys() & {"bases", "corrections"}:
@@ -174,6 +183,13 @@ def _data_dir(given: PathName | None) -> Path:
 
 def _config(ratings: Source, test: Source, name: PathName | None, settings: Any) -> Config:
     sources = {"data.source": ratings, "data.test": test}
+    for source in (ratings, test):
+        if not isinstance(source, pd.DataFrame | str | os.PathLike | None):
+            raise InputError(f"Give ratings as a DataFrame or a file, not {type(source).__name__}.")
+    if not isinstance(name, str | os.PathLike | None):
+        raise InputError(
+            f"config is a YAML file's name, not {type(name).__name__}. Give settings as keywords."
+        )
     given: dict[str, Any] = {
         key: _FRAME if isinstance(source, pd.DataFrame) else source
         for key, source in sources.items()

@@ -139,7 +139,7 @@ def test_alike_neighbouring_ids_are_not_mistaken_for_order():
     frame = frame.assign(item=frame.groupby("user").cumcount(), time=10**9)
     results = rlsvdpp.evaluate(frame, bases="svd", corrections="q,shuffled")
     assert results.gain_low[1] > 0
-    assert results.attrs["verdict"].startswith("No evidence that order helped: RL-SVD won")
+    assert results.attrs["verdict"].startswith("No evidence that order helped: the gain of RL-SVD")
 
 
 def test_three_ratings_for_each_user_are_enough_for_a_time_split():

@@ -315,3 +315,40 @@ def test_a_frame_of_requests_may_lack_some_times():
     frame = pd.DataFrame({"user": [1, 2], "item": [3, 4], "time": pd.to_datetime([None, 10**9])})
     assert requests_of(requests_from_frame(frame, config())) == [("1", "3", None), ("2", "4", 1)]
     assert requests_of(requests_from_frame(frame[:0], config())) == []
+
+
+def _read(tmp_path, content):
+    (tmp_path / "r.csv").write_text(content)
+    return rows_of(read_ratings(tmp_path / "r.csv", config()))
+
+
+@pytest.mark.parametrize(("day", "clock"), [("%Y-%m-%d", "%H:%M:%S"), ("%m/%d/%Y", "%I:%M:%S %p")])
+def test_a_date_and_a_time_column_make_one_time(tmp_path, day, clock):
+    moments = [datetime.fromtimestamp(row[3], UTC) for row in ROWS]
+    rows = [
+        (moment.strftime(clock), *row[:3], moment.strftime(day))
+        for row, moment in zip(ROWS, moments, strict=True)
+    ]
+    header = ["Time", *HEADER[:3], "Date"]
+    assert _read(tmp_path, delimited([*rows, [""] * 5], header=header)) == sorted(ROWS)
+    typed = pd.DataFrame(rows, columns=header).assign(
+        Time=[moment.time() for moment in moments],
+        Date=pd.to_datetime([moment.date() for moment in moments]),
+    )
+    assert rows_of(ratings_from_frame(typed, config())) == sorted(ROWS)
+
+
+def test_time_since_a_start_is_a_time():
+    frame = pd.DataFrame(ROWS, columns=HEADER)
+    frame["timestamp"] = pd.to_timedelta(frame["timestamp"], unit="s")
+    assert rows_of(ratings_from_frame(frame, config())) == sorted(ROWS)
+
+
+def test_row_names_from_r_may_have_gaps(tmp_path):
+    rows = [(f'"{3 * k + 2}"', *row) for k, row in enumerate(ROWS)]
+    assert _read(tmp_path, delimited(rows, " ", [f'"{name}"' for name in HEADER])) == sorted(ROWS)
+
+
+def test_the_users_own_score_wins_over_the_crowds(tmp_path):
+    content = "username,anime_id,title,score,my_score\nann,21,One Piece,8.54,9\n"
+    assert _read(tmp_path, content) == [("ann", "21", 9, None)]

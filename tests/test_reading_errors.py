@@ -1,5 +1,6 @@
 """Bad or ambiguous ratings are refused with the place, the value and the way on."""
 
+import datetime
 import gzip
 import random
 import re
@@ -68,6 +69,15 @@ def test_a_bad_row_is_named(tmp_path, monkeypatch, row, expected, block):
         ("1,2,900000000,3\n", "third column that looks like times"),
         ("0,17,250,3\n", "fourth column that does not look like times"),
         ("0,1,2\n5,6,3\n", "data.header"),
+        ("0,a,x,3\n1,b,y,4\n2,c,z,5\n", "{user: 1, item: 2, rating: 3, time: none}"),
+        ("1,a,x,3,9e8\n2,b,y,4,9e8\n3,c,z,5,9e8\n", "{user: 1, item: 2, rating: 3, time: 4}"),
+        ("user,A,B,C,D,E,F,G,H\nann,1,2,3,4,5,1,2,3\n", "reshape"),
+        ("ann,1,2,3,4,5,1,2,3\nbob,1,2,3,4,5,1,2,3\n", "reshape"),
+        ("user,wine_id,title,rating\na,1,Red,3\n", "the item could be 'title'.* or 'wine_id'"),
+        ("user,item,value,TasteRating\na,b,9,3\n", "could be 'value'.* or 'TasteRating'"),
+        ("user,isbn,rating\na,9.78031E+12,3\n", "column 'isbn'.*rounded by a spreadsheet"),
+        ("user,item,rating,date,time\na,b,3,2024-01-31,1706725800\n", "line 2.*not a clock time"),
+        ("user,item,rating,date,time\na,b,3,2024-01-31,\n", "line 2.*not a clock time"),
         ("1,2\n3,4,5\n6,7,5\n", "line 1.*rating is missing"),
         ("1,2,bad\n3,4,5\n", "line 1.*'bad'"),
         ("who,what,mark\n1,2,3\n", "'who', 'what', 'mark'.*data.columns.user"),
@@ -101,7 +111,7 @@ def test_paths_that_hold_no_file(tmp_path):
         ("rating", [[1], [2]], "is not a number"),
         ("user", [1, 2.5], "'2.5' is not an exact whole number"),
         ("item", [1, 1e17], "Store ids as text"),
-        ("time", pd.to_timedelta([1, 2]), "is not a date"),
+        ("time", [datetime.time(1), datetime.time(2)], "is not a date"),
     ],
 )
 def test_a_bad_frame_is_refused(column, values, expected):

@@ -7,6 +7,7 @@ from typer import Option
 from rlsvdpp.cli import options
 from rlsvdpp.cli.terminal import progress_display
 from rlsvdpp.runtime.errors import InputError
+from rlsvdpp.runtime.progress import notes
 
 _POLICIES = "ucb1, ucb-tutorial, ucb-tuned, kl-ucb, thompson, epsilon-greedy or random"
 
@@ -77,6 +78,8 @@ def bandit_sim(
     # An option that chooses the arms wins over the config's way of choosing them.
     cleared = ["bandit.N="] if probs is not None else ["bandit.probs="] if data else []
     config = options.build_config(config_name, cleared + (assignments or []), given)
+    if epsilon is not None and "epsilon-greedy" not in config.bandit.policy:
+        notes.info("--epsilon has no effect without --policy epsilon-greedy.")
 
     from rlsvdpp.bandits.simulation import simulate
     from rlsvdpp.experiments.runs import record_run

@@ -1,5 +1,6 @@
 """The `evaluate` command."""
 
+from gzip import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -45,7 +46,7 @@ def evaluate(
     """
     options = {"seed": seed, "q.alpha": alpha, "q.gamma": gamma}
     config = rating_config(config_name, assignments, data, options)
-    require_writable(predictions, config, data_dir)
+    require_writable(predictions, config_name, config, data_dir)
     with progress_display() as progress:
         dataset, bench = open_data(config.data, data_dir, work_dir, jobs, progress)
         from rlsvdpp.experiments.evaluation import evaluate, prediction_blocks
@@ -58,8 +59,9 @@ def evaluate(
     report = evaluation_report(evaluation, dataset.name)
     with reporting("evaluate", config, dataset, report, work_dir, output_format) as folder:
         if predictions is not None:
+            pieces = map(str.encode, csv_text(prediction_blocks(bench, evaluation)))
             with atomic_write(predictions) as stream:
-                stream.writelines(map(str.encode, csv_text(prediction_blocks(bench, evaluation))))
+                stream.writelines(map(compress, pieces) if predictions.suffix == ".gz" else pieces)
             notes.info("Predictions: %s", predictions)
         if plot:
             _draw(bench, evaluation, dataset.name, report.tables[0].title, folder)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from rlsvdpp.cli.options import build_config
 from rlsvdpp.runtime.errors import InputError
+from rlsvdpp.runtime.files import require_file_name
 from rlsvdpp.runtime.progress import Progress, notes
 
 if TYPE_CHECKING:
@@ -49,12 +50,17 @@ def open_data(
     return dataset, Workbench.open(dataset, work_dir, jobs, progress)
 
 
-def require_writable(path: Path | None, config: "Config", data_dir: Path) -> None:
+def require_writable(
+    path: Path | None, config_name: str | None, config: "Config", data_dir: Path
+) -> None:
     """Refuse a bad output path before the work, not after it."""
+    from rlsvdpp.config.loading import find_config
+
     if path is None:
         return
-    if path.is_dir():
-        raise InputError(f"{path} is a folder; give a file's name.")
+    require_file_name(path)
+    if config_name and path.is_file() and path.samefile(find_config(config_name)):
+        raise InputError(f"{path} is the config; writing to it would destroy it.")
     sources = [Path(name) for name in (config.data.source, config.data.test) if name]
     for source in [*sources, *data_dir.glob("ml-*/*")]:
         if path.exists() and source.exists() and path.samefile(source):

@@ -58,7 +58,8 @@ def train_svdpp(
     """
     options = {"seed": seed, "bases": base, "corrections": ""}
     config = rating_config(config_name, assignments, data, options)
-    dataset, models = _train(config, save, all_data, jobs, data_dir, work_dir)
+    require_writable(save, config_name, config, data_dir)
+    config, dataset, models = _train(config, save, all_data, jobs, data_dir, work_dir)
     from rlsvdpp.report.training import fits_report
 
     report = fits_report(models, dataset.name)
@@ -72,7 +73,10 @@ def train_q(
     config_name: shared.ConfigOption = None,
     data: shared.DataOption = None,
     base: BaseOption = None,
-    correction: Annotated[Learned, Option(case_sensitive=False, help="What to learn.")] = Learned.q,
+    correction: Annotated[
+        Learned | None,
+        Option(case_sensitive=False, help="What to learn.", show_default="the config's, or q"),
+    ] = None,
     alpha: shared.AlphaOption = None,
     gamma: shared.GammaOption = None,
     save: SaveOption = None,
@@ -91,10 +95,14 @@ def train_q(
     Example:
       rlsvdpp train-q --config ml1m.yaml --plot --save rl-svdpp.npz
     """
+    if correction is None:
+        listed = rating_config(config_name, assignments, data, {}).corrections or ()
+        correction = next((name for name in Learned if name in listed), Learned.q)
     options = {"seed": seed, "bases": base, "corrections": correction.value}
     options |= {"q.alpha": alpha, "q.gamma": gamma}
     config = rating_config(config_name, assignments, data, options)
-    dataset, models = _train(config, save, all_data, jobs, data_dir, work_dir)
+    require_writable(save, config_name, config, data_dir)
+    config, dataset, models = _train(config, save, all_data, jobs, data_dir, work_dir)
     from rlsvdpp.report.training import corrections_report
 
     for fit in (model.fit for model in models):
@@ -119,8 +127,7 @@ def _train(
     jobs: int | None,
     data_dir: Path,
     work_dir: Path,
-) -> tuple["Dataset", list["Trained"]]:
-    require_writable(save, config, data_dir)
+) -> tuple["Config", "Dataset", list["Trained"]]:
     with progress_display() as progress:
         dataset, bench = open_data(config.data, data_dir, work_dir, jobs, progress)
         from rlsvdpp.experiments.model_file import save_predictor
@@ -128,9 +135,10 @@ def _train(
         from rlsvdpp.experiments.training import for_saving, main_base, train
 
         [correction] = resolved(config, bench).corrections or ["none"]
-        models = train(bench, config if save is None else for_saving(config), correction, all_data)
+        config = config if save is None else for_saving(config)
+        models = train(bench, config, correction, all_data)
     if save is not None:
         base = main_base(config)
         save_predictor(models[config.bases.index(base)].predictor(dataset), save)
         notes.info("Saved %s in %s", model_name(base, correction), save)
-    return dataset, models
+    return config, dataset, models

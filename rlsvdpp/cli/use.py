@@ -36,7 +36,7 @@ def predict(
 
     data = shared.build_config(None, assignments, {}).data
     predictor, title = _loaded(model)
-    columns = predictor.predict(read_requests(pairs, data))
+    columns = predictor.predict(read_requests(pairs, data, predictor.largest_rating))
     if unknown := int((~(columns["known_user"] & columns["known_item"])).sum()):
         notes.info("Pairs with an unknown user or item, scored by what is known: %s", unknown)
     print_blocks(title, [columns], output_format)
@@ -63,8 +63,9 @@ def recommend(
     from rlsvdpp.report.columns import print_blocks
 
     predictor, title = _loaded(model)
+    ids = [user.strip() for user in users] if users else None
     with progress_display(streaming=True) as progress:
-        print_blocks(title, predictor.recommend(users or None, n, explore, progress), output_format)
+        print_blocks(title, predictor.recommend(ids, n, explore, progress), output_format)
 
 
 def _loaded(path: Path) -> tuple["Predictor", str]:

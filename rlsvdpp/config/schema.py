@@ -69,6 +69,8 @@ class QConfig(Section, frozen=True):
     def __post_init__(self) -> None:
         if not (self.alpha and self.gamma):
             raise ValueError("alpha and gamma each need at least one value")
+        if set(self.alpha) == {0, 1}:
+            raise ValueError("alpha is read as the list 0 and 1; write 0.001, not 0,001")
         if (count := len(self.alpha) * len(self.gamma)) > MAX_SETTINGS:
             raise ValueError(f"{count:,} settings are more than the limit of {MAX_SETTINGS:,}")
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from rlsvdpp.config.data import DEMO, DataConfig
 from rlsvdpp.datasets.movielens import MovieLens, known_set
 from rlsvdpp.datasets.ratings import Ratings
+from rlsvdpp.datasets.respelling import spelt_alike
 from rlsvdpp.runtime.errors import InputError, suggestion
 from rlsvdpp.runtime.progress import Progress, silent
 
@@ -42,6 +43,7 @@ def load_ratings(data: DataConfig, data_dir: Path, progress: Progress = silent) 
                 f"{name} has times and {test_name} has none. Add them, or set "
                 "data.columns.time=none to use no times."
             )
+        ratings, test = spelt_alike(ratings, test)
     return Dataset(name, ratings, test, synthetic, known, data_dir)
 
 

@@ -121,6 +121,8 @@ def _held_out(
     if ratings.times is None:
         raise InputError(f"A {kind} split needs times, and these ratings have no time column.")
     if kind == "user-time":
+        if len(ratings) > 1 and ratings.times.min() == ratings.times.max():
+            raise InputError("A user-time split needs an order, and all ratings share one time.")
         counts = np.diff(ratings.starts)
         n_held = np.floor(counts * fraction + 0.5).astype(np.int64)
         if purpose == "validation" and not n_held.any():

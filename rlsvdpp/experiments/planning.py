@@ -39,7 +39,7 @@ def resolved(config: Config, bench: Workbench) -> Config:
         raise InputError(
             f"The correction '{config.corrections[0]}' needs the order of each user's ratings, and "
             "these ratings have no time column. Name one in data.columns.time, or run the base "
-            "models alone with --set corrections=[]."
+            "models alone: with train-svdpp, or elsewhere with --set corrections=[]."
         )
     if config.corrections is None:
         notes.info("The ratings have no time column, so only the base models run.")

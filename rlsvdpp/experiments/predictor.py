@@ -1,7 +1,7 @@
 """A trained model that answers for any user and item."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,8 @@ import numpy as np
 from rlsvdpp.corrections.base import SavableCorrection
 from rlsvdpp.corrections.history import FittedBase, View, training_past
 from rlsvdpp.datasets.queries import Queries, Requests, after_last_rating, codes_in, locate
+from rlsvdpp.datasets.ratings import Ratings
+from rlsvdpp.datasets.respelling import as_known
 from rlsvdpp.models.base import UncertainModel
 from rlsvdpp.runtime.arrays import Array, Codes, Floats, Indices
 from rlsvdpp.runtime.errors import InputError
@@ -28,10 +30,19 @@ class Predictor:
     correction: SavableCorrection | None
     titles: Mapping[str, str]
     provenance: Mapping[str, Any]
-    """The data's name, the config and the version that made it, for the record."""
+    """The data's name, the config and the version that made it."""
+
+    @property
+    def largest_rating(self) -> float:
+        return max(map(abs, self.base.scale))
 
     def predict(self, requests: Requests) -> dict[str, Array]:
-        queries = locate(self.base.train, requests)
+        train = self.base.train
+        if requests.order_assumed and self.provenance.get("item_first"):
+            _refuse_if_reversible(train, requests)
+        user_ids = as_known(train.user_ids, requests.user_ids)
+        item_ids = as_known(train.item_ids, requests.item_ids)
+        queries = locate(train, replace(requests, user_ids=user_ids, item_ids=item_ids))
         predictions = self.base.predict(queries)
         if self.correction is not None:
             shifts = self.correction.shifts(self._view(queries, predictions))
@@ -62,7 +73,7 @@ class Predictor:
             )
         train = self.base.train
         user_ids = train.user_ids if users is None else np.array(list(users), object)
-        codes = codes_in(train.user_ids, user_ids)
+        codes = codes_in(train.user_ids, as_known(train.user_ids, user_ids))
         if len(unknown := user_ids[codes < 0]):
             notes.info(
                 "Unknown users get the items that users in general like best: %s%s",
@@ -110,6 +121,20 @@ class Predictor:
         items, listed = columns.astype(np.int32), scores[rows, columns]
         if self.correction is not None and times is not None:
             queries = Queries(users[rows], items, times[rows], items)
-            view = self._view(queries, plain[rows, items].clip(*self.base.scale))
-            listed += self.correction.shifts(view).of_first_setting()
+            clipped = plain[rows, items].clip(*self.base.scale)
+            shifts = self.correction.shifts(self._view(queries, clipped)).of_first_setting()
+            listed += shifts
+            if spare:  # An item that is shifted back inside the scale ranks by its prediction.
+                excess = plain[rows, items] - clipped
+                listed -= np.where(excess * shifts < 0, excess, 0)
         return rows, items, listed
+
+
+def _refuse_if_reversible(train: Ratings, requests: Requests) -> None:
+    as_items = codes_in(train.item_ids, requests.user_ids)[requests.users] >= 0
+    as_users = codes_in(train.user_ids, requests.item_ids)[requests.items] >= 0
+    if (as_items & as_users).any():
+        raise InputError(
+            "The pairs have no header, and the model's ratings had the item before the user. Add "
+            "a header, or say which is which, as in --set 'data.columns={user: 1, item: 0}'."
+        )

@@ -33,9 +33,11 @@ class Trained:
 
     def predictor(self, dataset: Dataset) -> Predictor:
         config, titles = self.fit.config, dataset.titles()
+        user, item = config.data.columns.user, config.data.columns.item
         provenance: dict[str, Any] = {
             "rlsvdpp": __version__,
             "data": dataset.name,
+            "item_first": isinstance(user, int) and isinstance(item, int) and item < user,
             "recipe": msgspec.to_builtins(self.fit.recipe),
             "split": msgspec.to_builtins(config.split),
             "q": msgspec.to_builtins(self.setting),

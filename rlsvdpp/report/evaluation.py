@@ -78,7 +78,7 @@ def verdict(evaluation: Evaluation) -> str:
     if unproven:
         doubts.append(f"{listing(unproven)} did not clearly beat base and controls")
     if timeless:
-        doubts.append(f"{listing(timeless)} won, but not clearly through order in time")
+        doubts.append(f"the gain of {listing(timeless)} could not be traced to order in time")
     if not helped:
         return f"No evidence that order helped: {'; '.join(doubts)}."
     exception = f"; {'; '.join(doubts)}" if doubts else ""
@@ -118,6 +118,14 @@ def _method(evaluation: Evaluation, references: dict[str, float]) -> Iterator[st
     if tuned and (count := len(settings_of(config.q))) > 1:
         each = " (shown: the commonest)" if n_folds > 1 else ""
         yield f"α and γ were chosen from {count:,} settings on validation{each}."
+        at_edge = [
+            row["model"]
+            for row in evaluation.results
+            if row["correction"] == "q"
+            and min(config.q.alpha) < row["alpha"] == max(config.q.alpha)
+        ]
+        if at_edge:
+            yield f"{listing(at_edge)} took the largest α in the list; a larger one may do better."
     if n_folds > 1:
         yield f"Figures are means of {n_folds} splits, and SD is the spread of their RMSE."
     yield (
@@ -125,7 +133,7 @@ def _method(evaluation: Evaluation, references: dict[str, float]) -> Iterator[st
         f"biases alone {figure(references['biases_rmse'])}."
     )
     yield (
-        f"{counted(references['test_ratings'], 'test rating')}, "
+        f"{counted(references['test_ratings'], 'test rating')}{' per split' * (n_folds > 1)}, "
         f"{references['ratings_with_unknowns']:,.0f} with ids unknown in training "
         f"({counted(references['unknown_users'], 'user')}, "
         f"{counted(references['unknown_items'], 'item')})."

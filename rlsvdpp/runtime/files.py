@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from rlsvdpp.runtime.errors import InputError
+
 
 @contextmanager
 def atomic_write(path: Path) -> Iterator[BinaryIO]:
@@ -26,6 +28,13 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
         raise OSError(error.errno, error.strerror or str(error), str(path)) from error
     finally:
         partial.unlink(missing_ok=True)
+
+
+def require_file_name(path: Path) -> None:
+    if path.is_dir():
+        raise InputError(f"{path} is a folder; give a file's name.")
+    if str(path) == "-":
+        raise InputError("Give a file's name in place of -, or /dev/stdout for standard output.")
 
 
 def user_path(name: str | os.PathLike[str]) -> Path:

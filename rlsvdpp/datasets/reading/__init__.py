@@ -12,7 +12,7 @@ from rlsvdpp.datasets.queries import Requests
 from rlsvdpp.datasets.ratings import Ratings
 from rlsvdpp.datasets.reading.collect import collect_ratings, collect_requests
 from rlsvdpp.datasets.reading.files import open_table
-from rlsvdpp.datasets.reading.roles import RATING_ROLES, REQUEST_ROLES
+from rlsvdpp.datasets.reading.roles import RATING_ROLES, REQUEST_ROLES, USUAL_RATING
 from rlsvdpp.datasets.reading.typed import FrameTable
 from rlsvdpp.runtime.progress import Progress, silent
 
@@ -30,15 +30,17 @@ def read_ratings(
         return collect_ratings(table, data, progress, name or path.name)
 
 
-def read_requests(path: Path, data: DataConfig) -> Requests:
+def read_requests(path: Path, data: DataConfig, largest_rating: float = USUAL_RATING) -> Requests:
     """A file's (user, item, optional time) rows, in its order. `-` is standard input."""
     with open_table(path, data, REQUEST_ROLES) as table:
-        return collect_requests(table, data)
+        return collect_requests(table, data, largest_rating)
 
 
 def ratings_from_frame(frame: "pd.DataFrame", data: DataConfig) -> Ratings:
     return collect_ratings(FrameTable(frame), data, silent, "DataFrame")
 
 
-def requests_from_frame(frame: "pd.DataFrame", data: DataConfig) -> Requests:
-    return collect_requests(FrameTable(frame), data)
+def requests_from_frame(
+    frame: "pd.DataFrame", data: DataConfig, largest_rating: float = USUAL_RATING
+) -> Requests:
+    return collect_requests(FrameTable(frame), data, largest_rating)

@@ -13,14 +13,14 @@ from rlsvdpp.datasets.queries import Requests
 from rlsvdpp.datasets.ratings import Ratings, canonical_ratings
 from rlsvdpp.datasets.reading.ids import IdColumn
 from rlsvdpp.datasets.reading.numbers import RatingColumn
-from rlsvdpp.datasets.reading.roles import RATING_ROLES, REQUEST_ROLES, find_roles
+from rlsvdpp.datasets.reading.roles import CLOCK, RATING_ROLES, REQUEST_ROLES, find_roles
 from rlsvdpp.datasets.reading.summary import (
     column_label,
     describe_columns,
     describe_ratings,
 )
 from rlsvdpp.datasets.reading.table import Block, CellError, Cells, Table, is_text, shown, view
-from rlsvdpp.datasets.reading.times import TimeColumn
+from rlsvdpp.datasets.reading.times import TimeColumn, with_clocks
 from rlsvdpp.runtime.arrays import Mask
 from rlsvdpp.runtime.errors import InputError
 from rlsvdpp.runtime.machine import require_memory
@@ -34,7 +34,7 @@ _ROWS_BETWEEN_CHECKS = 2**19
 
 
 def collect_ratings(table: Table, data: DataConfig, progress: Progress, name: str) -> Ratings:
-    rows = _Rows(table, data, RATING_ROLES)
+    rows = _Rows(table, data, find_roles(table, data.columns, RATING_ROLES))
     rows.read(progress, f"Reading {name}")
     if not rows.count:
         raise InputError(f"{table.name} holds no ratings.")
@@ -49,8 +49,8 @@ def collect_ratings(table: Table, data: DataConfig, progress: Progress, name: st
     return ratings
 
 
-def collect_requests(table: Table, data: DataConfig) -> Requests:
-    rows = _Rows(table, data, REQUEST_ROLES)
+def collect_requests(table: Table, data: DataConfig, largest_rating: float) -> Requests:
+    rows = _Rows(table, data, find_roles(table, data.columns, REQUEST_ROLES, largest_rating))
     rows.read(silent, "")
     (users, user_ids), (items, item_ids) = rows.finish("user"), rows.finish("item")
     times = rows.finish("time")
@@ -58,16 +58,18 @@ def collect_requests(table: Table, data: DataConfig) -> Requests:
         given, times = times, np.full(rows.count, np.nan)
         times[np.frombuffer(rows.has_time, np.bool_)] = given
     notes.info("%s: %s. %s.", table.name, counted(rows.count, "pair"), rows.described())
-    return Requests(users, items, times, np.array(user_ids, object), np.array(item_ids, object))
+    ids = np.array(user_ids, object), np.array(item_ids, object)
+    assumed = table.header is None and data.columns.user is None
+    return Requests(users, items, times, *ids, order_assumed=assumed)
 
 
 class _Rows:
     """A table's used columns, gathered block by block."""
 
-    def __init__(self, table: Table, data: DataConfig, needed: tuple[str, ...]) -> None:
+    def __init__(self, table: Table, data: DataConfig, roles: dict[str, int]) -> None:
         self.table = table
-        self.roles = find_roles(table, data.columns, needed)
-        self.time_is_optional = "rating" not in needed
+        self.roles = roles
+        self.time_is_optional = "rating" not in roles
         self.columns: dict[str, Any] = {
             "user": IdColumn(),
             "item": IdColumn(),
@@ -99,9 +101,12 @@ class _Rows:
 
     def _add(self, block: Block) -> None:
         columns = [_trimmed(cells) for cells in block.columns]
+        if CLOCK in self.roles:  # It comes last, after the date.
+            with self._naming_cell(CLOCK):
+                columns[-2:] = [with_clocks(columns[-2], columns[-1], block.places)]
         filled = [_filled(cells) for cells in columns]
         in_use = np.logical_or.reduce(filled)
-        for role, cells, present in zip(self.roles, columns, filled, strict=True):
+        for role, cells, present in zip(self.roles, columns, filled, strict=False):
             places = block.places
             with self._naming_cell(role):
                 if role == "time" and self.time_is_optional:
@@ -133,10 +138,9 @@ class _Rows:
             table = self.table
             column = column_label(table, self.roles[role])
             value = "" if error.value is None else f"the {role} {shown(error.value)} "
-            raise InputError(
-                f"{table.name}, {table.row_word} {error.place}, column {column}: "
-                f"{value}{error.problem}."
-            ) from None
+            row = "" if error.place is None else f"{table.row_word} {error.place}, "
+            problem = f"{value}{error.problem}"
+            raise InputError(f"{table.name}, {row}column {column}: {problem}.") from None
 
 
 def _trimmed(cells: Cells) -> Cells:

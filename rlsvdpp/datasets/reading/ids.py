@@ -2,9 +2,12 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from rlsvdpp.datasets.reading.table import CellError, Cells, Places, cast, refuse_first, view
 from rlsvdpp.runtime.arrays import Codes
+
+_ROUNDED = r"^\d[.,]\d{1,5}E\+[1-9]\d$"  # How Excel saves a number of twelve digits or more.
 
 
 class Coder:
@@ -60,4 +63,8 @@ class IdColumn:
 
     def finish(self) -> tuple[Codes, list[str]]:
         """Each row's code, and the distinct ids."""
-        return self._coder.codes(), self._coder.distinct.to_pylist()
+        codes, distinct = self._coder.codes(), self._coder.distinct
+        if rounded := distinct.filter(pc.match_substring_regex(distinct, _ROUNDED)):
+            problem = "was rounded by a spreadsheet, which merges ids. Export that column as text"
+            raise CellError(None, rounded[0], problem)
+        return codes, distinct.to_pylist()

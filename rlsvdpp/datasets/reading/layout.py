@@ -1,6 +1,7 @@
 """A text file's separator, header and first row, judged from its first lines."""
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -92,10 +93,8 @@ def find_layout(name: str, lines: list[str], data: DataConfig, needed: tuple[str
     body = [row.cells for row in rows[top + has_header :]]
     if has_header:
         header = rows[top].cells
-        if body and all(
-            len(cells) == len(header) + 1 and cells[0] == str(k) for k, cells in enumerate(body, 1)
-        ):
-            header = ["", *header]  # R numbers its rows in a column without a heading.
+        if _has_row_names(rows[top + 1 :], lines, len(header)):
+            header = ["", *header]
         return Layout(dialect, header, [], rows[top].end, top)
     if "rating" not in needed:  # Some pairs may leave out the time, and its separator with it.
         width = max(map(len, body))
@@ -141,6 +140,16 @@ def _named_header(rows: list[_Row], data: DataConfig) -> int | None:
                 break
         counts.append(count)
     return counts.index(max(counts)) if max(counts, default=0) >= 2 else None
+
+
+def _has_row_names(rows: list[_Row], lines: list[str], n_headings: int) -> bool:
+    """R numbers its rows in a column without a heading: in quotes, and with gaps after a filter."""
+    names = [row.cells[0] for row in rows]
+    if not rows or any(len(row.cells) != n_headings + 1 for row in rows):
+        return False
+    quoted = all(re.match(r'"\d+".*[^"\s]\s*$', lines[row.start]) for row in rows)
+    in_turn = names == [str(k + 1) for k in range(len(names))]
+    return in_turn or (quoted and len(set(names)) == len(names) and any(r.cells[-1] for r in rows))
 
 
 def _is_title(row: _Row, width: int, needed: tuple[str, ...]) -> bool:

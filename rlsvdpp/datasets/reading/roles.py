@@ -10,10 +10,15 @@ from rlsvdpp.runtime.errors import InputError
 
 RATING_ROLES = ("user", "item", "rating")
 REQUEST_ROLES = ("user", "item")
+CLOCK = "time of day"
+"""The role of a second column that completes the dates."""
+USUAL_RATING = 100
+"""The largest rating, where no scale is known."""
 
 _PEOPLE = ["customer", "reviewer", "member", "visitor", "account", "person", "rater", "client"]
 _THINGS = ["movie", "product", "book", "film", "anime", "song", "track", "artist", "game"]
 _THINGS += ["joke", "business", "video", "recipe", "beer", "article", "app"]
+_OWN_RATINGS = [who + word for who in ("user", "my", "your") for word in ("rating", "score")]
 _NAMES = {
     # From the surest names to the loosest: `movieId` wins over `title`.
     "user": [
@@ -28,7 +33,7 @@ _NAMES = {
         ["title", "itemname", "movietitle", "booktitle"],
     ],
     "rating": [
-        ["rating", "ratings", "userrating", "bookrating", "starrating", "rui", "评分"],
+        ["rating", "ratings", "bookrating", "starrating", "rui", "评分", *_OWN_RATINGS],
         ["score", "stars", "overall", "rate", "vote", "grade", "reviewscore"],
         ["value", "label", "r"],
     ],
@@ -38,10 +43,16 @@ _NAMES = {
         ["time", "date", "ratingdate", "daterated", "reviewdate", "reviewtime", "createdat", "t"],
     ],
 }
+_RIVALS = {
+    # From this rank of `_NAMES` on, a name is no surer than an unknown one of this form.
+    "item": (3, re.compile(r"([\W_](?i:id)|[a-z]I[dD])$")),
+    "rating": (1, re.compile(r"(?i)rating$")),
+}
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?")
 _EARLIEST_TIME = 1e7
 """Numbers this large in a file without a header are times, not ratings."""
-_LARGEST_USUAL_RATING = 100
+_WIDE = 8
+_RESHAPE = " If each item has a column of its own, reshape the table to one rating in each row."
 
 
 def number_in(cell: str) -> float | None:
@@ -63,7 +74,9 @@ def named_roles(header: list[str], columns: Columns) -> dict[str, list[int]]:
     return found
 
 
-def find_roles(table: Table, columns: Columns, needed: tuple[str, ...]) -> dict[str, int]:
+def find_roles(
+    table: Table, columns: Columns, needed: tuple[str, ...], largest_rating: float = USUAL_RATING
+) -> dict[str, int]:
     """The position of each needed role, and of the time if there is one."""
     if "rating" not in needed:
         columns = _for_requests(table, columns)
@@ -78,7 +91,7 @@ def find_roles(table: Table, columns: Columns, needed: tuple[str, ...]) -> dict[
                 "which are counted from 0."
             )
     if table.header is None:
-        roles = _by_position(table, given, columns.rating)
+        roles = _by_position(table, given, columns.rating, largest_rating)
     else:
         roles = _by_name(table.name, table.header, given, columns)
     if len(set(roles.values())) < len(roles):
@@ -113,8 +126,12 @@ def _by_name(
         found = [setting] if isinstance(setting, int) else named.get(role, [])
         if setting is None:
             found = [position for position in found if position not in taken]
+            found += _rivals(header, role, found, taken.union(*named.values()))
+        spellings = [_spelling(header[position]) for position in found]
         if len(found) == 1:
             roles[role] = found[0]
+        elif role == "time" and sorted(spellings) == ["date", "time"]:
+            roles |= {role: found[spellings.index("date")], CLOCK: found[spellings.index("time")]}
         elif found:
             options = " or ".join(f"{shown(header[k])} (position {k})" for k in found[:5])
             raise InputError(f"In {name}, the {role} could be {options}. Set data.columns.{role}.")
@@ -123,6 +140,7 @@ def _by_name(
             hint = "" if named else " If that line is not a header, set data.header=false."
             if not is_decoded("".join(header)):
                 hint = " To read those names, set data.encoding."
+            hint += _RESHAPE * (len(header) > _WIDE and "rating" in given.keys() - named)
             wanted = f"the {role}" if setting is None else shown(setting)
             raise InputError(
                 f"{name} has no column named like {wanted}; its columns are {listed}. "
@@ -131,8 +149,21 @@ def _by_name(
     return roles
 
 
+def _rivals(header: list[str], role: str, found: list[int], claimed: set[int]) -> list[int]:
+    """Columns such as `wine_id`, beside which `title` may not be the item."""
+    if role not in _RIVALS or not found:
+        return []
+    rank, form = _RIVALS[role]
+    if not any(_spelling(header[found[0]]) in names for names in _NAMES[role][rank:]):
+        return []
+    return [k for k, name in enumerate(header) if k not in claimed and form.search(name)]
+
+
 def _by_position(
-    table: Table, given: dict[str, int | str | None], rating: int | str | None
+    table: Table,
+    given: dict[str, int | str | None],
+    rating: int | str | None,
+    largest_rating: float,
 ) -> dict[str, int]:
     """User, item, rating, time, unless the config says otherwise or the cells cast doubt on it."""
     for role, setting in given.items():
@@ -154,8 +185,8 @@ def _by_position(
     if width == 3 and "rating" not in given and "time" in given.keys() - roles and rating != 2:
         if not any(sample[2]) or _largest(sample[2]) >= _EARLIEST_TIME:
             usual["time"] = 2
-        elif _largest(sample[2]) > _LARGEST_USUAL_RATING:
-            raise _ambiguous(table, given, "a third column that may be ratings or times")
+        elif _largest(sample[2]) > largest_rating:
+            raise _ambiguous(table, given, "a third column that may be items, ratings or times")
     guessed = {role: usual[role] for role in given if role not in roles}
     if guessed.get("time", 0) >= width or guessed.get("time") in roles.values():
         guessed.pop("time", None)
@@ -178,8 +209,16 @@ def _largest(cells: list[str], words: float = float("inf")) -> float:
 def _ambiguous(table: Table, given: dict[str, int | str | None], reason: str) -> InputError:
     first = ", ".join(shown(cells[0]) for cells in table.sample[:8] if cells)
     start = f"; it starts with {first}" if first else ""
-    example = ", ".join(f"{role}: {k}" for k, role in enumerate(given))
+    width, numbers = len(table.sample), table.sample[0] if table.sample else []
+    counts_rows = width > len(given.keys() - {"time"}) and len(numbers) > 2
+    counts_rows &= any(numbers == [str(k + one) for k in range(len(numbers))] for one in (0, 1))
+    positions = enumerate(given, counts_rows)
+    example = ", ".join(
+        f"{role}: {NO_COLUMN if role == 'time' and k >= width else k}" for k, role in positions
+    )
     return InputError(
         f"{table.name} has no header and {reason}{start}. Say which is which, "
         f"as in --set 'data.columns={{{example}}}', with time: none if there are no times."
+        + _RESHAPE
+        * (width > _WIDE)
     )

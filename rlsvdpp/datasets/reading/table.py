@@ -45,7 +45,7 @@ class Table(Protocol):
 class CellError(Exception):
     """A cell that cannot be used. `problem` completes a sentence that starts with its value."""
 
-    def __init__(self, place: int, value: object, problem: str) -> None:
+    def __init__(self, place: int | None, value: object, problem: str) -> None:
         self.place, self.value, self.problem = place, value, problem
 
 

@@ -26,6 +26,7 @@ _FROM_1973 = 1e8
 _EXCEL_1970 = 25_569
 _EXCEL_2064 = 60_000
 _SET_UNIT = "Set data.time_unit to s, ms, us, ns or excel-days"
+_NO_CLOCK = "is not a clock time to go with the date. Set data.columns.time to one of the two"
 
 
 class TimeColumn:
@@ -41,6 +42,8 @@ class TimeColumn:
         """How the cells were understood, once finished."""
 
     def add(self, cells: Cells, places: Places) -> None:
+        if pa.types.is_duration(cells.type):  # Time since some start orders ratings as well.
+            cells = cells.cast(pa.int64()).cast(pa.timestamp(cells.type.unit))
         if self._numeric is None:
             self._numeric = self._is_number(cells[:1])
         if self._numeric:
@@ -112,6 +115,20 @@ class TimeColumn:
         self.reading = _UNIT_WORDS.get(unit, "spreadsheet days")
         values += 0.0  # Turns −0.0 into 0.0.
         return values
+
+
+def with_clocks(dates: Cells, clocks: Cells, places: Places) -> Cells:
+    """A column of dates and one of times of day, as one column of text."""
+    if pa.types.is_timestamp(dates.type):
+        dates = dates.cast(pa.date32(), safe=False)
+    dates, clocks = (cast(cells, pa.string()) for cells in (dates, clocks))
+    if dates is None or clocks is None:
+        raise CellError(places[0], None, _NO_CLOCK)
+    dates, clocks = dates.fill_null(""), clocks.fill_null("")
+    joined = pc.utf8_trim_whitespace(pc.binary_join_element_wise(dates, clocks, " "))
+    fits = pc.or_(pc.match_substring_regex(clocks, r"^\d\d?:\d\d"), pc.equal(joined, ""))
+    refuse_first(~fits.to_numpy(zero_copy_only=False), clocks, places, _NO_CLOCK)
+    return joined
 
 
 def _unit_of(time: float) -> str:
