@@ -5,23 +5,33 @@ from dataclasses import replace
 
 import numpy as np
 
-from rlsvdpp.datasets.queries import codes_in
+from rlsvdpp.datasets.queries import Queries, Requests, codes_in, locate
 from rlsvdpp.datasets.ratings import Ratings
-from rlsvdpp.runtime.arrays import Ids
+from rlsvdpp.runtime.arrays import Array, Ids
 
 _WHOLE = re.compile(r"0|-?[1-9]\d*")
 _AS_FLOAT = re.compile(rf"({_WHOLE.pattern})\.0")  # pandas writes 6 so after a merge with gaps.
 _ESCAPED = re.compile(r"'([=+\-@].*)", re.DOTALL)  # As our own CSV output guards a formula.
 
 
-def as_known(known: Ids, ids: Ids) -> Ids:
-    """The ids, with each unknown one in its other spelling if that is known."""
-    unknown = np.flatnonzero(codes_in(known, ids) < 0)
+def locate_requests(train: Ratings, requests: Requests) -> Queries:
+    queries = locate(train, requests)
+    user_ids = as_known(train.user_ids, requests.user_ids, requests.users[queries.users < 0])
+    item_ids = as_known(train.item_ids, requests.item_ids, requests.items[queries.items < 0])
+    if user_ids is requests.user_ids and item_ids is requests.item_ids:
+        return queries
+    return locate(train, replace(requests, user_ids=user_ids, item_ids=item_ids))
+
+
+def as_known(known: Ids, ids: Ids, unknown: Array) -> Ids:
+    """The ids, with those at the `unknown` places in their other spelling if that is known."""
+    unknown = np.unique(unknown)
     others = np.array([_other_spelling(name) for name in ids[unknown]], object)
     found = codes_in(known, others) >= 0
-    respelt = ids.copy()
-    respelt[unknown[found]] = others[found]
-    return respelt
+    if found.any():
+        ids = ids.copy()
+        ids[unknown[found]] = others[found]
+    return ids
 
 
 def _other_spelling(name: str) -> str:

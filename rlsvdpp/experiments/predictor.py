@@ -1,16 +1,16 @@
 """A trained model that answers for any user and item."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from rlsvdpp.corrections.base import SavableCorrection
 from rlsvdpp.corrections.history import FittedBase, View, training_past
-from rlsvdpp.datasets.queries import Queries, Requests, after_last_rating, codes_in, locate
+from rlsvdpp.datasets.queries import Queries, Requests, after_last_rating, codes_in
 from rlsvdpp.datasets.ratings import Ratings
-from rlsvdpp.datasets.respelling import as_known
+from rlsvdpp.datasets.respelling import as_known, locate_requests
 from rlsvdpp.models.base import UncertainModel
 from rlsvdpp.runtime.arrays import Array, Codes, Floats, Indices
 from rlsvdpp.runtime.errors import InputError
@@ -40,9 +40,7 @@ class Predictor:
         train = self.base.train
         if requests.order_assumed and self.provenance.get("item_first"):
             _refuse_if_reversible(train, requests)
-        user_ids = as_known(train.user_ids, requests.user_ids)
-        item_ids = as_known(train.item_ids, requests.item_ids)
-        queries = locate(train, replace(requests, user_ids=user_ids, item_ids=item_ids))
+        queries = locate_requests(train, requests)
         predictions = self.base.predict(queries)
         if self.correction is not None:
             shifts = self.correction.shifts(self._view(queries, predictions))
@@ -73,7 +71,9 @@ class Predictor:
             )
         train = self.base.train
         user_ids = train.user_ids if users is None else np.array(list(users), object)
-        codes = codes_in(train.user_ids, as_known(train.user_ids, user_ids))
+        codes = codes_in(train.user_ids, user_ids)
+        if len(places := np.flatnonzero(codes < 0)):
+            codes = codes_in(train.user_ids, as_known(train.user_ids, user_ids, places))
         if len(unknown := user_ids[codes < 0]):
             notes.info(
                 "Unknown users get the items that users in general like best: %s%s",
