@@ -24,6 +24,7 @@ from rlsvdpp.runtime.errors import DivergedError
 from rlsvdpp.runtime.lanes import WIDTH, aligned_zeros, load, prefetch, spread, store, total
 
 _LOOKAHEAD = 4
+_USERS_AHEAD = 16
 _RUNAWAY = 1e30
 _ROWS_PER_DRAW = 4096
 
@@ -74,6 +75,7 @@ def run_sgd(
         _epoch(*order, float(mean) * biased, tuple(steps), bu, bi, pu, qi, yj, scratch)
         if not np.isfinite(bi).all():
             break
+    bu[visits.users] = bu.copy()
     require_converged(algorithm)
     return pu, qi, yj
 
@@ -113,7 +115,10 @@ def _epoch(
     yj: Floats,
     z: Floats,
 ) -> None:
-    """pu[u] holds w while u is visited; z[0] is the running z and z[1] is z₀."""
+    """pu[u] holds w while u is visited; z[0] is the running z and z[1] is z₀.
+
+    bu is in the order of visits, since a cache miss on it would stall each user's whole chain.
+    """
     lr_bu, d_bu, lr_bi, d_bi, lr_p, d_p, lr_q, d_q, lr_y, d_y = steps
     width, last_row = pu.shape[1], len(items) - 1
     implicit_width = width if len(yj) else 0
@@ -122,9 +127,9 @@ def _epoch(
     zero = spread(0.0)
     for k in range(len(users)):
         u, first, stop = users[k], starts[k], starts[k + 1]
-        if k + _LOOKAHEAD < len(users):
+        if k + _USERS_AHEAD < len(users):
             for f in range(0, width, WIDTH):
-                prefetch(pu, users[k + _LOOKAHEAD], f)
+                prefetch(pu, users[k + _USERS_AHEAD], f)
         norm = spread(1 / np.sqrt(stop - first))
         decay = spread(d_y ** (stop - first))
         for f in range(0, implicit_width, WIDTH):
@@ -140,7 +145,7 @@ def _epoch(
         product = zero
         for f in range(0, width, WIDTH):
             product = product + load(qi, items[first], f) * load(pu, u, f)
-        dot, user_bias = total(product), bu[u]
+        dot, user_bias = total(product), bu[k]
         for t in range(first, stop):
             i = items[np.uint64(t)]
             following = items[np.uint64(t + 1 if t < last_row else last_row)]
@@ -162,7 +167,7 @@ def _epoch(
                 fixed, slope = fixed + q_next * w, slope + q_next * q
                 store(pu, u, f, w + spread(lr_w * e) * q)
             dot = total(fixed) + e * (lr_w * total(slope))
-        bu[u] = user_bias
+        bu[k] = user_bias
 
         for f in range(0, implicit_width, WIDTH):
             w, z0 = load(pu, u, f), load(z, 1, f)
