@@ -116,9 +116,11 @@ def _predictor(header: _Header, arrays: Mapping[str, Array]) -> Predictor:
 
 def _narrowed(values: Array) -> Array:
     """The same numbers in the smallest type that holds them exactly."""
+    sample = values[:: 1 + len(values) // 1000]  # It rules out most types at no cost.
     for dtype in (np.uint8, np.uint16, np.float16, np.uint32, np.float32):
         with np.errstate(invalid="ignore", over="ignore"):
-            narrow = values.astype(dtype)
-        if np.array_equal(narrow, values):
-            return narrow
+            if np.array_equal(sample.astype(dtype), sample):
+                narrow = values.astype(dtype)
+                if np.array_equal(narrow, values):
+                    return narrow
     return values
