@@ -21,6 +21,7 @@ from rlsvdpp.config import Config, load_config, with_overrides
 from rlsvdpp.config.data import DataConfig
 from rlsvdpp.corrections.catalogue import NONE
 from rlsvdpp.datasets.reading import ratings_from_frame, requests_from_frame
+from rlsvdpp.datasets.respelling import spelt_alike
 from rlsvdpp.datasets.sources import Dataset, load_ratings
 from rlsvdpp.experiments import evaluation, sweeps
 from rlsvdpp.experiments.model_file import load_predictor, save_predictor
@@ -86,7 +87,7 @@ class Model:
                 pd.DataFrame({"user": listed, "item": "-"}), DataConfig()
             )
             ids = requests.user_ids[requests.users].tolist()
-        blocks = list(self._predictor.recommend(ids, n, explore))
+        blocks = list(self._predictor.recommend(ids, int(n), explore))
         return pd.DataFrame({key: np.concatenate([b[key] for b in blocks]) for key in blocks[0]})
 
     def save(self, path: PathName) -> None:
@@ -150,12 +151,12 @@ def fit(
     **settings: Any,
 ) -> Model:
     """One model, trained on every rating, or with `all_data=False` on the training part."""
-    correction = correction or "none"
-    if correction not in (NONE, "q", "trace"):
+    if correction not in (None, NONE, "q", "trace"):
         raise InputError(f"correction must be 'none', 'q' or 'trace', not {correction!r}.")
     if settings.keys() & {"bases", "corrections"}:
         raise InputError("fit makes one model: use the keywords base and correction.")
     checked = _config(ratings, None, config, settings)
+    correction = correction or checked.main_correction() or "none"
     corrections = [] if correction == NONE else [correction]
     checked = with_overrides(
         checked, {"bases": [base or main_base(checked)], "corrections": corrections}
@@ -213,9 +214,8 @@ def _opener(
         if not isinstance(ratings, pd.DataFrame):
             dataset = load_ratings(data, _data_dir(data_dir))
         elif isinstance(test, pd.DataFrame):
-            dataset = Dataset(
-                _FRAME, ratings_from_frame(ratings, data), ratings_from_frame(test, data)
-            )
+            parts = ratings_from_frame(ratings, data), ratings_from_frame(test, data)
+            dataset = Dataset(_FRAME, *spelt_alike(*parts))
         elif data.test is None:
             dataset = Dataset(_FRAME, ratings_from_frame(ratings, data))
         else:

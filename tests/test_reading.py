@@ -322,7 +322,8 @@ def _read(tmp_path, content):
     return rows_of(read_ratings(tmp_path / "r.csv", config()))
 
 
-@pytest.mark.parametrize(("day", "clock"), [("%Y-%m-%d", "%H:%M:%S"), ("%m/%d/%Y", "%I:%M:%S %p")])
+@pytest.mark.parametrize("day", ["%Y-%m-%d", "%m/%d/%Y", "%Y%m%d", "%Y-%m-%d 00:00:00"])
+@pytest.mark.parametrize("clock", ["%H:%M:%S", "%I:%M:%S %p"])
 def test_a_date_and_a_time_column_make_one_time(tmp_path, day, clock):
     moments = [datetime.fromtimestamp(row[3], UTC) for row in ROWS]
     rows = [
@@ -335,18 +336,19 @@ def test_a_date_and_a_time_column_make_one_time(tmp_path, day, clock):
         Time=[moment.time() for moment in moments],
         Date=pd.to_datetime([moment.date() for moment in moments]),
     )
-    assert rows_of(ratings_from_frame(typed, config())) == sorted(ROWS)
+    for times in (typed.Time, pd.to_timedelta(typed.Time.astype(str))):
+        assert rows_of(ratings_from_frame(typed.assign(Time=times), config())) == sorted(ROWS)
 
 
-def test_time_since_a_start_is_a_time():
-    frame = pd.DataFrame(ROWS, columns=HEADER)
-    frame["timestamp"] = pd.to_timedelta(frame["timestamp"], unit="s")
-    assert rows_of(ratings_from_frame(frame, config())) == sorted(ROWS)
+@pytest.mark.parametrize("other", ["review_id", "average_rating", "content_rating"])
+def test_a_bystander_is_not_taken_for_the_item_or_the_rating(tmp_path, other):
+    assert _read(tmp_path, f"{other},user,title,stars\n7,ann,Up,4\n") == [("ann", "Up", 4, None)]
 
 
 def test_row_names_from_r_may_have_gaps(tmp_path):
-    rows = [(f'"{3 * k + 2}"', *row) for k, row in enumerate(ROWS)]
-    assert _read(tmp_path, delimited(rows, " ", [f'"{name}"' for name in HEADER])) == sorted(ROWS)
+    rows = [(f'"{3 * k + 2}"', *row, '"a note"') for k, row in enumerate(ROWS)]
+    header = [f'"{name}"' for name in [*HEADER, "note"]]
+    assert _read(tmp_path, delimited(rows, " ", header)) == sorted(ROWS)
 
 
 def test_the_users_own_score_wins_over_the_crowds(tmp_path):

@@ -1,6 +1,5 @@
 """Bad or ambiguous ratings are refused with the place, the value and the way on."""
 
-import datetime
 import gzip
 import random
 import re
@@ -75,6 +74,8 @@ def test_a_bad_row_is_named(tmp_path, monkeypatch, row, expected, block):
         ("ann,1,2,3,4,5,1,2,3\nbob,1,2,3,4,5,1,2,3\n", "reshape"),
         ("user,wine_id,title,rating\na,1,Red,3\n", "the item could be 'title'.* or 'wine_id'"),
         ("user,item,value,TasteRating\na,b,9,3\n", "could be 'value'.* or 'TasteRating'"),
+        ("user,wine_id:token,title,rating\na,1,Red,3\n", "or 'wine_id:token'"),
+        ("user,item,review_stars,stars\na,b,3,4.5\n", "'stars'.* or 'review_stars'"),
         ("user,isbn,rating\na,9.78031E+12,3\n", "column 'isbn'.*rounded by a spreadsheet"),
         ("user,item,rating,date,time\na,b,3,2024-01-31,1706725800\n", "line 2.*not a clock time"),
         ("user,item,rating,date,time\na,b,3,2024-01-31,\n", "line 2.*not a clock time"),
@@ -111,7 +112,7 @@ def test_paths_that_hold_no_file(tmp_path):
         ("rating", [[1], [2]], "is not a number"),
         ("user", [1, 2.5], "'2.5' is not an exact whole number"),
         ("item", [1, 1e17], "Store ids as text"),
-        ("time", [datetime.time(1), datetime.time(2)], "is not a date"),
+        ("time", pd.to_timedelta([1, 2]), "is not a date"),
     ],
 )
 def test_a_bad_frame_is_refused(column, values, expected):

@@ -51,8 +51,29 @@ def test_pairs_without_a_header_are_not_read_the_wrong_way_round(cli, frame):
     frame[["item", "user", "rating"]].to_csv("r.csv", index=False, header=False)
     columns = ["--set", "data.columns={user: 1, item: 0, rating: 2}"]
     cli("train-svdpp", "--data", "r.csv", *columns, "--all-data", "--save", "m.npz")
-    assert "item before the user" in predictions(cli, "3,7\n", status=2)
+    assert "{user: 1, item: 0}" in predictions(cli, "3,7\n", status=2)
     assert predictions(cli, "3,7\n", *columns) == predictions(cli, "user,item\n7,3\n")
+
+
+def test_a_rating_between_the_ids_is_not_read_as_the_item(cli, frame):
+    frame[["user", "rating", "item"]].to_csv("r.csv", index=False, header=False)
+    columns = ["--set", "data.columns={user: 0, item: 2, rating: 1}"]
+    cli("train-svdpp", "--data", "r.csv", *columns, "--all-data", "--save", "m.npz")
+    assert "{user: 0, item: 2}" in predictions(cli, "7,4,3\n", status=2)
+    assert predictions(cli, "7,4,3\n", *columns) == predictions(cli, "7,3\n")
+
+
+def test_two_frames_may_spell_whole_ids_differently(frame):
+    train, test = frame[frame.index % 5 > 0], frame[::5]
+    plain, floats = (
+        rlsvdpp.evaluate(train, test=part) for part in (test, test.assign(user=test.user + ".0"))
+    )
+    assert plain.rmse.equals(floats.rmse)
+
+
+def test_fit_takes_the_configs_correction(frame, tmp_path):
+    (tmp_path / "my.yaml").write_text("corrections: [trace]\n")
+    assert rlsvdpp.fit(frame, tmp_path / "my.yaml").correction == "trace"
 
 
 def test_an_index_before_the_pairs_is_not_read_as_the_user(cli, frame):
@@ -103,6 +124,7 @@ def test_predictions_named_gz_are_compressed(cli):
         (lambda frame: rlsvdpp.fit(frame).recommend(1, 2.0), "whole number"),
         (lambda frame: rlsvdpp.fit(frame).recommend(frame[["user"]]), "one column"),
         (lambda frame: rlsvdpp.fit(frame).save("."), "is a folder"),
+        (lambda frame: rlsvdpp.load(None), "name of a file"),
         (
             lambda frame: rlsvdpp.evaluate(frame.assign(time=0), split={"kind": "user-time"}),
             "share one time",

@@ -96,8 +96,8 @@ def train_q(
       rlsvdpp train-q --config ml1m.yaml --plot --save rl-svdpp.npz
     """
     if correction is None:
-        listed = rating_config(config_name, assignments, data, {}).corrections or ()
-        correction = next((name for name in Learned if name in listed), Learned.q)
+        listed = rating_config(config_name, assignments, data, {}).main_correction()
+        correction = Learned(listed or "q")
     options = {"seed": seed, "bases": base, "corrections": correction.value}
     options |= {"q.alpha": alpha, "q.gamma": gamma}
     config = rating_config(config_name, assignments, data, options)

@@ -110,6 +110,11 @@ class Config(Section, frozen=True):
                 f"data.test would be ignored under a {self.split.kind} split; set split.kind: files"
             )
 
+    def main_correction(self) -> Literal["q", "trace"] | None:
+        """The listed correction that a single model would hold."""
+        listed = self.corrections or ()
+        return "q" if "q" in listed else "trace" if "trace" in listed else None
+
     def idle_keys(self) -> list[str]:
         """Keys that differ from their defaults although nothing in this config uses them."""
         kind, plain = self.split.kind, SplitConfig()

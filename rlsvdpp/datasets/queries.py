@@ -22,8 +22,8 @@ class Requests:
     """Unix seconds; NaN, like None, means after the user's last rating."""
     user_ids: Ids
     item_ids: Ids
-    order_assumed: bool = False
-    """Neither a header nor a setting said that the user comes before the item."""
+    unnamed_columns: int = 0
+    """The source's width, where neither a header nor a setting said which column is which."""
 
 
 @dataclass(frozen=True)

@@ -38,8 +38,7 @@ class Predictor:
 
     def predict(self, requests: Requests) -> dict[str, Array]:
         train = self.base.train
-        if requests.order_assumed and self.provenance.get("item_first"):
-            _refuse_if_reversible(train, requests)
+        _refuse_if_doubtful(train, requests, *self.provenance.get("id_columns", (0, 1)))
         queries = locate_requests(train, requests)
         predictions = self.base.predict(queries)
         if self.correction is not None:
@@ -130,11 +129,17 @@ class Predictor:
         return rows, items, listed
 
 
-def _refuse_if_reversible(train: Ratings, requests: Requests) -> None:
-    as_items = codes_in(train.item_ids, requests.user_ids)[requests.users] >= 0
-    as_users = codes_in(train.user_ids, requests.item_ids)[requests.items] >= 0
-    if (as_items & as_users).any():
+def _refuse_if_doubtful(train: Ratings, requests: Requests, user: object, item: object) -> None:
+    """Pairs without a header may be laid out as the model's ratings were, at these positions."""
+    if not (isinstance(user, int) and isinstance(item, int)) or (user, item) == (0, 1):
+        return
+    doubtful = max(user, item) < requests.unnamed_columns
+    if doubtful and (user, item) == (1, 0):  # Unless the ids themselves rule it out.
+        as_items = codes_in(train.item_ids, requests.user_ids)[requests.users] >= 0
+        as_users = codes_in(train.user_ids, requests.item_ids)[requests.items] >= 0
+        doubtful = bool((as_items & as_users).any())
+    if doubtful:
         raise InputError(
-            "The pairs have no header, and the model's ratings had the item before the user. Add "
-            "a header, or say which is which, as in --set 'data.columns={user: 1, item: 0}'."
+            "The pairs have no header, and the model's ratings did not start with user and item. "
+            f"Add a header, or --set 'data.columns={{user: {user}, item: {item}}}' or the like."
         )

@@ -33,11 +33,11 @@ class Trained:
 
     def predictor(self, dataset: Dataset) -> Predictor:
         config, titles = self.fit.config, dataset.titles()
-        user, item = config.data.columns.user, config.data.columns.item
+        columns = config.data.columns
         provenance: dict[str, Any] = {
             "rlsvdpp": __version__,
             "data": dataset.name,
-            "item_first": isinstance(user, int) and isinstance(item, int) and item < user,
+            "id_columns": [columns.user or 0, 1 if columns.item is None else columns.item],
             "recipe": msgspec.to_builtins(self.fit.recipe),
             "split": msgspec.to_builtins(config.split),
             "q": msgspec.to_builtins(self.setting),

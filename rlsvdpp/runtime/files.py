@@ -39,6 +39,8 @@ def require_file_name(path: Path) -> None:
 
 def user_path(name: str | os.PathLike[str]) -> Path:
     """With ~ expanded, which shells leave alone in --save=~/model.npz."""
+    if not isinstance(name, str | os.PathLike):
+        raise InputError(f"Expected the name of a file or folder, not {type(name).__name__}.")
     return Path(os.path.expanduser(name))  # noqa: PTH111 (Path's own raises on an unknown ~name)
 
 

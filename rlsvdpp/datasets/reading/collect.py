@@ -60,7 +60,7 @@ def collect_requests(table: Table, data: DataConfig, largest_rating: float) -> R
     notes.info("%s: %s. %s.", table.name, counted(rows.count, "pair"), rows.described())
     ids = np.array(user_ids, object), np.array(item_ids, object)
     assumed = table.header is None and data.columns.user is None
-    return Requests(users, items, times, *ids, order_assumed=assumed)
+    return Requests(users, items, times, *ids, unnamed_columns=len(table.sample) * assumed)
 
 
 class _Rows:

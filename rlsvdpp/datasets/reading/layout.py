@@ -147,7 +147,10 @@ def _has_row_names(rows: list[_Row], lines: list[str], n_headings: int) -> bool:
     names = [row.cells[0] for row in rows]
     if not rows or any(len(row.cells) != n_headings + 1 for row in rows):
         return False
-    quoted = all(re.match(r'"\d+".*[^"\s]\s*$', lines[row.start]) for row in rows)
+    quoted = all(  # R leaves the other numbers bare.
+        re.match(r'"\d+"', lines[row.start]) and lines[row.start].count('"') < 2 * len(row.cells)
+        for row in rows
+    )
     in_turn = names == [str(k + 1) for k in range(len(names))]
     return in_turn or (quoted and len(set(names)) == len(names) and any(r.cells[-1] for r in rows))
 

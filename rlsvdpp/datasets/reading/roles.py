@@ -45,8 +45,8 @@ _NAMES = {
 }
 _RIVALS = {
     # From this rank of `_NAMES` on, a name is no surer than an unknown one of this form.
-    "item": (3, re.compile(r"([\W_](?i:id)|[a-z]I[dD])$")),
-    "rating": (1, re.compile(r"(?i)rating$")),
+    "item": (3, r"(?!(review|rating|row|record|session|order|event)?id$).*id"),
+    "rating": (1, r"(?!av|mean|content|age|num|total|imdb).*(ratings?|stars|overall)"),
 }
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?")
 _EARLIEST_TIME = 1e7
@@ -156,7 +156,8 @@ def _rivals(header: list[str], role: str, found: list[int], claimed: set[int]) -
     rank, form = _RIVALS[role]
     if not any(_spelling(header[found[0]]) in names for names in _NAMES[role][rank:]):
         return []
-    return [k for k, name in enumerate(header) if k not in claimed and form.search(name)]
+    names = map(_spelling, header)
+    return [k for k, name in enumerate(names) if k not in claimed and re.fullmatch(form, name)]
 
 
 def _by_position(

@@ -42,8 +42,6 @@ class TimeColumn:
         """How the cells were understood, once finished."""
 
     def add(self, cells: Cells, places: Places) -> None:
-        if pa.types.is_duration(cells.type):  # Time since some start orders ratings as well.
-            cells = cells.cast(pa.int64()).cast(pa.timestamp(cells.type.unit))
         if self._numeric is None:
             self._numeric = self._is_number(cells[:1])
         if self._numeric:
@@ -121,10 +119,14 @@ def with_clocks(dates: Cells, clocks: Cells, places: Places) -> Cells:
     """A column of dates and one of times of day, as one column of text."""
     if pa.types.is_timestamp(dates.type):
         dates = dates.cast(pa.date32(), safe=False)
+    if pa.types.is_duration(clocks.type):  # Since midnight.
+        clocks = clocks.cast(pa.int64()).cast(pa.timestamp(clocks.type.unit)).cast(pa.time64("ns"))
     dates, clocks = (cast(cells, pa.string()) for cells in (dates, clocks))
     if dates is None or clocks is None:
         raise CellError(places[0], None, _NO_CLOCK)
     dates, clocks = dates.fill_null(""), clocks.fill_null("")
+    dates = pc.replace_substring_regex(dates, r"[ T]0?0:00(:00)?$", "")
+    dates = pc.replace_substring_regex(dates, r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3")
     joined = pc.utf8_trim_whitespace(pc.binary_join_element_wise(dates, clocks, " "))
     fits = pc.or_(pc.match_substring_regex(clocks, r"^\d\d?:\d\d"), pc.equal(joined, ""))
     refuse_first(~fits.to_numpy(zero_copy_only=False), clocks, places, _NO_CLOCK)
