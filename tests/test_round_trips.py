@@ -1,11 +1,12 @@
 """What one command writes, or another program rewrites, means the same to the next command."""
 
 import json
+import subprocess
 from pathlib import Path
 
 import pandas as pd
 import pytest
-from builders import frame_of, results_of, small, untimed
+from builders import frame_of, results_of, small, start, untimed
 
 import rlsvdpp
 
@@ -98,6 +99,14 @@ def test_train_q_learns_the_configs_correction_and_its_folder_repeats_it(cli, fr
     [config] = Path("runs").glob("*/config.yaml")
     assert results_of(cli("train-q", "--config", config, "--format", "json")) == results_of(first)
     assert json.loads(first.stdout)["models"][0]["correction"] == "trace"
+
+
+def test_train_q_reads_a_piped_config(tmp_path):
+    command = ["train-q", "--config", "/dev/stdin", "--format", "json"]
+    process = start(*command, cwd=tmp_path, stdin=subprocess.PIPE)
+    out, errors = process.communicate("bases: [svd]\ncorrections: [trace]\n", timeout=240)
+    assert process.returncode == 0, errors
+    assert [model["model"] for model in json.loads(out)["models"]] == ["SVD trace"]
 
 
 @pytest.mark.parametrize("command", ["train-q --save", "evaluate --predictions"])

@@ -20,7 +20,11 @@ if TYPE_CHECKING:
 
 
 def rating_config(
-    name: str | None, assignments: list[str] | None, data: str | None, options: dict[str, Any]
+    name: str | None,
+    assignments: list[str] | None,
+    data: str | None,
+    options: dict[str, Any],
+    one_correction: bool = False,
 ) -> "Config":
     """With neither a config nor data, the demo runs."""
     from msgspec import structs
@@ -29,6 +33,8 @@ def rating_config(
     config = build_config(name, assignments, options)
     if name is None and config.data.source == "demo":
         config = build_config("demo.yaml", assignments, options)
+    if one_correction:
+        config = structs.replace(config, corrections=(config.main_correction() or "q",))
     if (options.get("q.alpha") or options.get("q.gamma")) and "corrections" not in dict(
         config.grid
     ):

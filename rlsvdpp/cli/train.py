@@ -95,12 +95,9 @@ def train_q(
     Example:
       rlsvdpp train-q --config ml1m.yaml --plot --save rl-svdpp.npz
     """
-    if correction is None:
-        listed = rating_config(config_name, assignments, data, {}).main_correction()
-        correction = Learned(listed or "q")
-    options = {"seed": seed, "bases": base, "corrections": correction.value}
+    options = {"seed": seed, "bases": base, "corrections": correction and correction.value}
     options |= {"q.alpha": alpha, "q.gamma": gamma}
-    config = rating_config(config_name, assignments, data, options)
+    config = rating_config(config_name, assignments, data, options, one_correction=True)
     require_writable(save, config_name, config, data_dir)
     config, dataset, models = _train(config, save, all_data, jobs, data_dir, work_dir)
     from rlsvdpp.report.training import corrections_report
@@ -111,7 +108,7 @@ def train_q(
     with reporting(
         "train-q", config, dataset, report, work_dir, output_format, all_data=all_data
     ) as folder:
-        if plot and correction == Learned.q:
+        if plot and config.corrections == ("q",):
             from rlsvdpp.report.rating_figures import draw_q_table
 
             for model in models:
