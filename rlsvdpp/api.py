@@ -91,8 +91,9 @@ class Model:
         return pd.DataFrame({key: np.concatenate([b[key] for b in blocks]) for key in blocks[0]})
 
     def save(self, path: PathName) -> None:
-        require_file_name(user_path(path))
-        save_predictor(self._predictor, user_path(path))
+        file = user_path(path)
+        require_file_name(file)
+        save_predictor(self._predictor, file)
 
 
 def load(path: PathName) -> Model:

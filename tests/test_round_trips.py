@@ -48,20 +48,21 @@ def test_whole_ids_that_pandas_wrote_as_floats_are_the_same_ids(cli, frame, floa
     assert found[0] == found[1]
 
 
-def test_pairs_without_a_header_are_not_read_the_wrong_way_round(cli, frame):
-    frame[["item", "user", "rating"]].to_csv("r.csv", index=False, header=False)
-    columns = ["--set", "data.columns={user: 1, item: 0, rating: 2}"]
+@pytest.mark.parametrize(
+    ("layout", "advice", "doubtful", "plain"),
+    [
+        (["item", "user", "rating"], "{user: 1, item: 0}", "3,7\n", "user,item\n7,3\n"),
+        (["user", "rating", "item"], "{user: 0, item: 2}", "7,4,3\n", "7,3\n"),
+    ],
+)
+def test_pairs_laid_out_like_unusual_ratings_are_not_misread(
+    cli, frame, layout, advice, doubtful, plain
+):
+    frame[layout].to_csv("r.csv", index=False, header=False)
+    columns = ["--set", f"data.columns={ {role: k for k, role in enumerate(layout)} }"]
     cli("train-svdpp", "--data", "r.csv", *columns, "--all-data", "--save", "m.npz")
-    assert "{user: 1, item: 0}" in predictions(cli, "3,7\n", status=2)
-    assert predictions(cli, "3,7\n", *columns) == predictions(cli, "user,item\n7,3\n")
-
-
-def test_a_rating_between_the_ids_is_not_read_as_the_item(cli, frame):
-    frame[["user", "rating", "item"]].to_csv("r.csv", index=False, header=False)
-    columns = ["--set", "data.columns={user: 0, item: 2, rating: 1}"]
-    cli("train-svdpp", "--data", "r.csv", *columns, "--all-data", "--save", "m.npz")
-    assert "{user: 0, item: 2}" in predictions(cli, "7,4,3\n", status=2)
-    assert predictions(cli, "7,4,3\n", *columns) == predictions(cli, "7,3\n")
+    assert advice in predictions(cli, doubtful, status=2)
+    assert predictions(cli, doubtful, *columns) == predictions(cli, plain)
 
 
 def test_two_frames_may_spell_whole_ids_differently(frame):

@@ -1,6 +1,5 @@
 """The `evaluate` command."""
 
-from gzip import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -59,6 +58,8 @@ def evaluate(
     report = evaluation_report(evaluation, dataset.name)
     with reporting("evaluate", config, dataset, report, work_dir, output_format) as folder:
         if predictions is not None:
+            from gzip import compress
+
             pieces = map(str.encode, csv_text(prediction_blocks(bench, evaluation)))
             with atomic_write(predictions) as stream:
                 stream.writelines(map(compress, pieces) if predictions.suffix == ".gz" else pieces)

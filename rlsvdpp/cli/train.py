@@ -58,8 +58,7 @@ def train_svdpp(
     """
     options = {"seed": seed, "bases": base, "corrections": ""}
     config = rating_config(config_name, assignments, data, options)
-    require_writable(save, config_name, config, data_dir)
-    config, dataset, models = _train(config, save, all_data, jobs, data_dir, work_dir)
+    config, dataset, models = _train(config_name, config, save, all_data, jobs, data_dir, work_dir)
     from rlsvdpp.report.training import fits_report
 
     report = fits_report(models, dataset.name)
@@ -98,8 +97,7 @@ def train_q(
     options = {"seed": seed, "bases": base, "corrections": correction and correction.value}
     options |= {"q.alpha": alpha, "q.gamma": gamma}
     config = rating_config(config_name, assignments, data, options, one_correction=True)
-    require_writable(save, config_name, config, data_dir)
-    config, dataset, models = _train(config, save, all_data, jobs, data_dir, work_dir)
+    config, dataset, models = _train(config_name, config, save, all_data, jobs, data_dir, work_dir)
     from rlsvdpp.report.training import corrections_report
 
     for fit in (model.fit for model in models):
@@ -118,6 +116,7 @@ def train_q(
 
 
 def _train(
+    config_name: str | None,
     config: "Config",
     save: Path | None,
     all_data: bool,
@@ -125,6 +124,7 @@ def _train(
     data_dir: Path,
     work_dir: Path,
 ) -> tuple["Config", "Dataset", list["Trained"]]:
+    require_writable(save, config_name, config, data_dir)
     with progress_display() as progress:
         dataset, bench = open_data(config.data, data_dir, work_dir, jobs, progress)
         from rlsvdpp.experiments.model_file import save_predictor

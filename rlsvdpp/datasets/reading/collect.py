@@ -104,9 +104,10 @@ class _Rows:
         if CLOCK in self.roles:  # It comes last, after the date.
             with self._naming_cell(CLOCK):
                 columns[-2:] = [with_clocks(columns[-2], columns[-1], block.places)]
+        roles = [role for role in self.roles if role != CLOCK]
         filled = [_filled(cells) for cells in columns]
         in_use = np.logical_or.reduce(filled)
-        for role, cells, present in zip(self.roles, columns, filled, strict=False):
+        for role, cells, present in zip(roles, columns, filled, strict=True):
             places = block.places
             with self._naming_cell(role):
                 if role == "time" and self.time_is_optional:

@@ -9,7 +9,7 @@ from typing import Any
 
 from rlsvdpp.config.data import SEPARATORS, Columns, DataConfig
 from rlsvdpp.datasets.reading.roles import named_roles, number_in
-from rlsvdpp.datasets.reading.table import shown
+from rlsvdpp.datasets.reading.table import counts_rows, shown
 from rlsvdpp.runtime.errors import InputError
 
 STAND_IN = "\x1f"
@@ -151,7 +151,7 @@ def _has_row_names(rows: list[_Row], lines: list[str], n_headings: int) -> bool:
         re.match(r'"\d+"', lines[row.start]) and lines[row.start].count('"') < 2 * len(row.cells)
         for row in rows
     )
-    in_turn = names == [str(k + 1) for k in range(len(names))]
+    in_turn = counts_rows(names, 1)
     return in_turn or (quoted and len(set(names)) == len(names) and any(r.cells[-1] for r in rows))
 
 

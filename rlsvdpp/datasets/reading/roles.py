@@ -5,7 +5,7 @@ import re
 from msgspec import structs
 
 from rlsvdpp.config.data import NO_COLUMN, Columns
-from rlsvdpp.datasets.reading.table import Table, is_decoded, shown
+from rlsvdpp.datasets.reading.table import Table, counts_rows, is_decoded, shown
 from rlsvdpp.runtime.errors import InputError
 
 RATING_ROLES = ("user", "item", "rating")
@@ -207,19 +207,21 @@ def _largest(cells: list[str], words: float = float("inf")) -> float:
     return max((words if number is None else abs(number) for number in numbers), default=0)
 
 
+def _is_index(cells: list[str]) -> bool:
+    return len(cells) > 2 and (counts_rows(cells, 0) or counts_rows(cells, 1))
+
+
 def _ambiguous(table: Table, given: dict[str, int | str | None], reason: str) -> InputError:
     first = ", ".join(shown(cells[0]) for cells in table.sample[:8] if cells)
     start = f"; it starts with {first}" if first else ""
-    width, numbers = len(table.sample), table.sample[0] if table.sample else []
-    counts_rows = width > len(given.keys() - {"time"}) and len(numbers) > 2
-    counts_rows &= any(numbers == [str(k + one) for k in range(len(numbers))] for one in (0, 1))
-    positions = enumerate(given, counts_rows)
+    width = len(table.sample)
+    has_spare_column = width > len(given.keys() - {"time"})
+    positions = enumerate(given, 1 if has_spare_column and _is_index(table.sample[0]) else 0)
+    hint = _RESHAPE if width > _WIDE else ""
     example = ", ".join(
         f"{role}: {NO_COLUMN if role == 'time' and k >= width else k}" for k, role in positions
     )
     return InputError(
         f"{table.name} has no header and {reason}{start}. Say which is which, "
-        f"as in --set 'data.columns={{{example}}}', with time: none if there are no times."
-        + _RESHAPE
-        * (width > _WIDE)
+        f"as in --set 'data.columns={{{example}}}', with time: none if there are no times.{hint}"
     )

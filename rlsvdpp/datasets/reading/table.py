@@ -71,6 +71,10 @@ def cast(cells: Cells, kind: Any) -> Cells | None:
         return None
 
 
+def counts_rows(cells: list[str], first: int) -> bool:
+    return cells == [str(first + k) for k in range(len(cells))]
+
+
 def is_text(cells: Cells) -> bool:
     return bool(cells.type == pa.string())
 
