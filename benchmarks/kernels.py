@@ -12,7 +12,7 @@ from rlsvdpp.corrections.qtable import q_learning
 from rlsvdpp.models.svd import fit_factors, shuffled_visits
 from rlsvdpp.runtime.arrays import Array, Floats
 from rlsvdpp.runtime.compiled import kernel
-from rlsvdpp.runtime.lanes import WIDTH, aligned_zeros, load, prefetch, spread, store, total
+from rlsvdpp.runtime.simd import WIDTH, aligned_zeros, load, prefetch, spread, store, total
 
 _EPOCHS = 20
 

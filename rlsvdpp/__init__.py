@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from rlsvdpp.api import Model, bandit_sim, evaluate, fit, load, sweep
+    from rlsvdpp.api.frames import Model, bandit_sim, evaluate, fit, load, sweep
     from rlsvdpp.models.algorithms import FastSVD, FastSVDpp
 
 from rlsvdpp.runtime.errors import InputError, RlsvdppError
@@ -28,5 +28,5 @@ def __getattr__(name: str) -> Any:
     """Imports wait for first use, so that the command line starts quickly."""
     if name not in __all__:
         raise AttributeError(f"module 'rlsvdpp' has no attribute '{name}'")
-    home = "models.algorithms" if name.startswith("Fast") else "api"
+    home = "models.algorithms" if name.startswith("Fast") else "api.frames"
     return getattr(import_module(f"rlsvdpp.{home}"), name)

@@ -53,6 +53,11 @@ PlotOption = Annotated[bool, Option("--plot", help="Draw figures into the run's 
 JobsOption = Annotated[
     int | None, Option("--jobs", min=1, metavar="N", help="Cores to use.", show_default="all")
 ]
+PluginOption = Annotated[
+    list[str] | None,
+    Option("--plugin", metavar="FILE|MODULE", help="Load your own Python code. Repeatable."),
+]
+NameOption = Annotated[str | None, Option("--name", metavar="TEXT", help="A name for the run.")]
 AlphaOption = Annotated[
     str | None,
     Option(

@@ -21,8 +21,8 @@ from rlsvdpp.corrections.history import FittedBase, View
 from rlsvdpp.corrections.levels import nearest_level
 from rlsvdpp.runtime.arrays import Array, Codes, Floats, Indices
 from rlsvdpp.runtime.compiled import kernel
-from rlsvdpp.runtime.lanes import WIDTH, aligned_copy, aligned_zeros, larger, load, spread, store
 from rlsvdpp.runtime.machine import require_memory
+from rlsvdpp.runtime.simd import WIDTH, aligned_copy, aligned_zeros, larger, load, spread, store
 
 _SETTINGS_PER_PASS = 128  # Their tables fit in the first-level cache.
 _STEPS_AT_ONCE = 2**18

@@ -20,7 +20,7 @@ import numpy as np
 from rlsvdpp.corrections.history import FittedBase, View
 from rlsvdpp.runtime.arrays import Codes, Floats, Indices
 from rlsvdpp.runtime.compiled import kernel
-from rlsvdpp.runtime.lanes import WIDTH, aligned_copy, load, spread, store, total
+from rlsvdpp.runtime.simd import WIDTH, aligned_copy, load, spread, store, total
 
 _NEVER = np.inf
 _MEMORIES = {  # rate, span in seconds, prior weight

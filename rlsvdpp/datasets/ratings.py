@@ -66,6 +66,11 @@ class Ratings:
         pieces = np.array_split(self.values, len(self) // 2**16 + 1)  # To sort no full copy.
         return np.unique(np.concatenate([np.unique(piece) for piece in pieces]))
 
+    @property
+    def is_rated(self) -> bool:
+        """False for clicks, plays and purchases, whose values are all alike."""
+        return len(self.distinct_values) > 1
+
     @cached_property
     def checksum(self) -> str:
         """Equal for the same ratings, whatever the form and row order of their file."""

@@ -21,7 +21,7 @@ import numpy as np
 from rlsvdpp.runtime.arrays import Array, Codes, Floats, Indices
 from rlsvdpp.runtime.compiled import kernel
 from rlsvdpp.runtime.errors import DivergedError
-from rlsvdpp.runtime.lanes import WIDTH, aligned_zeros, load, prefetch, spread, store, total
+from rlsvdpp.runtime.simd import WIDTH, aligned_zeros, load, prefetch, spread, store, total
 
 _LOOKAHEAD = 4
 _USERS_AHEAD = 16

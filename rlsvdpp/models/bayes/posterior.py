@@ -14,7 +14,7 @@ from rlsvdpp.models.bayes.response import rating_moments, rating_slopes
 from rlsvdpp.models.bayes.vectors import LANE
 from rlsvdpp.runtime.arrays import Array, Codes, Floats
 from rlsvdpp.runtime.compiled import kernel
-from rlsvdpp.runtime.lanes import load, spread, total
+from rlsvdpp.runtime.simd import load, spread, total
 
 
 def section(arrays: Mapping[str, Array], prefix: str) -> dict[str, Array]:

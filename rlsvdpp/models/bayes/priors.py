@@ -6,7 +6,7 @@ from rlsvdpp.models.bayes.layout import Side
 from rlsvdpp.models.bayes.vectors import LANE, RELAXATION, draw_vectors
 from rlsvdpp.runtime.arrays import Array, Codes, Indices
 from rlsvdpp.runtime.compiled import reordering_kernel
-from rlsvdpp.runtime.lanes import aligned_copy, aligned_zeros, load, spread, store
+from rlsvdpp.runtime.simd import aligned_copy, aligned_zeros, load, spread, store
 
 N_BIASES = 2
 """Column 0 is the user's bias and column 1 the item's. The other side's entry there is near 1."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from rlsvdpp.runtime.arrays import Array, Codes, Indices
 from rlsvdpp.runtime.compiled import reordering_kernel
-from rlsvdpp.runtime.lanes import LANE_BYTES, aligned_zeros, load, spread, store, total
+from rlsvdpp.runtime.simd import LANE_BYTES, aligned_zeros, load, spread, store, total
 
 LANE = LANE_BYTES // 4
 RELAXATION = 1.6

@@ -1,0 +1,64 @@
+"""Where and how a command runs: all that is not part of its config."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from rlsvdpp.config import Config
+from rlsvdpp.report.output import Report
+from rlsvdpp.runtime.errors import InputError
+from rlsvdpp.runtime.files import user_path
+from rlsvdpp.runtime.plugins import load_plugins
+from rlsvdpp.runtime.progress import Progress, silent
+
+PathName = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Session:
+    data_dir: Path
+    work_dir: Path | None = None
+    """None keeps nothing: no fit, and no run folder."""
+    jobs: int | None = None
+    plugins: Mapping[str, Any] = field(default_factory=dict)
+    name: str | None = None
+    plot: bool = False
+    progress: Progress = silent
+
+    def record(self, command: str, config: Config, report: Report) -> Path | None:
+        """The run's new folder, for its further files."""
+        from rlsvdpp.experiments.runs import record_run
+
+        if self.work_dir is None:
+            return None
+        outcome = {"results": report.results, **report.details}
+        return record_run(self.work_dir, command, config, outcome)
+
+
+@contextmanager
+def open_session(
+    *,
+    data_dir: PathName | None = None,
+    work_dir: PathName | None = None,
+    jobs: int | None = None,
+    plugins: Iterable[Any] = (),
+    name: str | None = None,
+    plot: bool = False,
+    progress: Progress = silent,
+) -> Iterator[Session]:
+    if jobs is not None and not (isinstance(jobs, int) and jobs >= 1):
+        raise InputError(f"jobs must be a whole number of at least 1, not {jobs!r}.")
+    if work_dir is None and (plot or name):
+        work_dir = os.getenv("RLSVDPP_WORK_DIR", "runs")
+    yield Session(
+        user_path(data_dir or os.getenv("RLSVDPP_DATA_DIR", "data")),
+        None if work_dir is None else user_path(work_dir),
+        jobs,
+        load_plugins(plugins if isinstance(plugins, list | tuple) else [plugins]),
+        name,
+        plot,
+        progress,
+    )
