@@ -12,8 +12,9 @@ z = Σ y_j / √n, w = p_u + z, error e and decays d = 1 − lr·reg:
 Where d_y = d_p, as by default, z follows from w at the end, and SVD++ runs SVD's inner loop.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,8 @@ _LOOKAHEAD = 4
 _USERS_AHEAD = 16
 _RUNAWAY = 1e30
 _ROWS_PER_DRAW = 4096
+Factors = tuple[Floats, Floats, Floats]
+"""The arrays that an algorithm's pu, qi and yj are views of, with rows padded by zeros."""
 
 
 @dataclass(frozen=True)
@@ -46,11 +49,30 @@ def run_sgd(
     mean: float,
     random: np.random.RandomState,
     on_epoch: Callable[[int], None],
-) -> tuple[Floats, Floats, Floats]:
-    """Set bu, bi, pu, qi and yj on a Surprise algorithm. No user may list an item twice.
+) -> Factors:
+    """Set bu, bi, pu, qi and yj on a Surprise algorithm, or raise DivergedError."""
+    for epoch, factors in enumerate(sgd_states(algorithm, visits, mean, random)):  # noqa: B007
+        if epoch < algorithm.n_epochs:
+            on_epoch(epoch)
+        if not np.isfinite(algorithm.bi).all():
+            break
+    require_converged(algorithm)
+    return factors
 
-    Returns the arrays that pu, qi and yj are views of, whose rows are padded with zeros.
-    """
+
+def sgd_epochs(
+    algorithm: Any, visits: Visits, mean: float, random: np.random.RandomState
+) -> Iterator[Factors]:
+    """`run_sgd`, paused after each epoch. The next epoch overwrites the arrays, bu and bi too."""
+    for factors in islice(sgd_states(algorithm, visits, mean, random), 1, None):
+        require_converged(algorithm)
+        yield factors
+
+
+def sgd_states(
+    algorithm: Any, visits: Visits, mean: float, random: np.random.RandomState
+) -> Iterator[Factors]:
+    """Yields before the first epoch and after each one. No user may list an item twice."""
     implicit = hasattr(algorithm, "lr_yj")
     biased = getattr(algorithm, "biased", True)
     learned = ["bu", "bi"] * biased + ["pu", "qi"] + ["yj"] * implicit
@@ -63,21 +85,18 @@ def run_sgd(
     # Surprise's order of draws.
     pu, qi, yj = (_drawn(algorithm, n, random) for n in (n_users, n_items, n_items * implicit))
     bu, bi = np.zeros(n_users), np.zeros(n_items)
-    algorithm.bu, algorithm.bi = bu, bi
+    algorithm.bu, algorithm.bi = bu.copy(), bi
     algorithm.pu, algorithm.qi = pu[:, :n_factors], qi[:, :n_factors]
     if implicit:
         algorithm.yj = yj[:, :n_factors]
     # Unsigned indices spare Numba's test for negative ones.
     order = (visits.users, visits.starts, visits.items.view(np.uint32), visits.values)
     scratch = aligned_zeros((2, n_factors))
-    for epoch in range(algorithm.n_epochs):
-        on_epoch(epoch)
+    yield pu, qi, yj
+    for _ in range(algorithm.n_epochs):
         _epoch(*order, float(mean) * biased, tuple(steps), bu, bi, pu, qi, yj, scratch)
-        if not np.isfinite(bi).all():
-            break
-    bu[visits.users] = bu.copy()
-    require_converged(algorithm)
-    return pu, qi, yj
+        algorithm.bu[visits.users] = bu
+        yield pu, qi, yj
 
 
 def require_converged(algorithm: Any) -> None:
