@@ -2,7 +2,6 @@
 
 import json
 import os
-import resource
 import shutil
 import signal
 import subprocess
@@ -14,6 +13,8 @@ import pytest
 from builders import output_of, results_of, small, start, untimed, write_csv
 
 import rlsvdpp
+
+resource = pytest.importorskip("resource", reason="needs POSIX processes")
 
 
 @pytest.fixture

@@ -13,6 +13,7 @@ from rlsvdpp import __version__
 from rlsvdpp.cli.bandit_sim import bandit_sim
 from rlsvdpp.cli.download import download
 from rlsvdpp.cli.evaluate import evaluate
+from rlsvdpp.cli.streams import guard_streams
 from rlsvdpp.cli.sweep import sweep
 from rlsvdpp.cli.terminal import say, show_notes
 from rlsvdpp.cli.train import train_q, train_svdpp
@@ -49,7 +50,6 @@ def _with_clear_errors(command: Callable[..., None]) -> Callable[..., None]:
     def run(**options: Any) -> None:
         try:
             command(**options)
-            sys.stdout.flush()
             return
         except BrokenPipeError:
             raise typer.Exit(1) from None
@@ -75,9 +75,15 @@ def main() -> None:
     os.environ.setdefault("SURPRISE_DATA_FOLDER", os.curdir)
     # Imports make many objects and no garbage; scanning them costs a tenth of a short run.
     gc.set_threshold(1_000_000)
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    output = guard_streams()
     try:
         app()
+    except SystemExit as ending:
+        output.flush()
+        if ending.code or output.failure is None:
+            raise
+        if not isinstance(output.failure, BrokenPipeError):
+            say(f"Error: Standard output could not be written: {output.failure.strerror}.")
+        sys.exit(1)
     finally:
         gc.freeze()  # Spares the last collection, which would only slow the exit.

@@ -1,7 +1,9 @@
 """Long results, such as predictions, which arrive as blocks of columns and are streamed."""
 
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
+from itertools import takewhile
 from typing import Any
 
 import msgspec
@@ -30,12 +32,13 @@ def csv_text(blocks: Iterable[Block]) -> Iterator[str]:
 
 
 def print_blocks(title: str, blocks: Iterable[Block], output_format: str) -> None:
+    wanted = takewhile(lambda _: sys.stdout.writable(), blocks)  # The reader may have gone.
     if output_format == "csv":
-        for text in csv_text(blocks):
+        for text in csv_text(wanted):
             print(text, end="")
     elif output_format == "json":
         separator = '{"results":['
-        for piece in _pieces(blocks):
+        for piece in _pieces(wanted):
             if rows := [dict(zip(piece, row, strict=True)) for row in _rows(piece)]:
                 print(separator, msgspec.json.encode(rows)[1:-1].decode(), sep="", end="")
                 separator = ","

@@ -2,7 +2,7 @@
 
 LLVM's own vectoriser spends most of a 20-element loop on overlap checks and remainders. Rows
 padded to whole lanes need neither. LLVM splits a lane where the processor's registers are
-narrower, so the code runs everywhere. After editing this file, delete the `__pycache__` folders.
+narrower, so the code runs everywhere.
 """
 
 import math
