@@ -214,6 +214,7 @@ def test_degenerate_ratings_give_scores_within_their_range(values, shape):
         same if shape == "one item" else distinct,
     )
     model = fit(ratings_of(users, items, values, same.astype(float)), n_sweeps=2, n_neighbours=4)
+    model.check(users.max() + 1, items.max() + 1)
     pairs = Pairs(
         *np.array([[0, 0, -1, -1], [0, -1, 0, -1]], np.int32), np.array([0, -1e18, 1e18, 5])
     )

@@ -16,7 +16,15 @@ from rlsvdpp.models.bayes.model import BayesModel
 from rlsvdpp.models.bayes.neighbours import MAX_ITEMS, Neighbours, find_neighbours, term_weights
 from rlsvdpp.models.bayes.posterior import Posterior
 from rlsvdpp.models.bayes.priors import N_BIASES
+from rlsvdpp.models.bayes.response import SPREAD
 from rlsvdpp.models.bayes.sampler import RunAll, Sampler
+from rlsvdpp.models.bayes.tails import (
+    baseline_arrays,
+    baseline_scores,
+    baseline_share,
+    is_long_tailed,
+    winsorised,
+)
 from rlsvdpp.models.bayes.vectors import LANE
 from rlsvdpp.runtime.arrays import Array, Floats
 from rlsvdpp.runtime.seeds import random_stream
@@ -62,8 +70,10 @@ class _Fitter:
         self._train, self._config, self._seed, self._run_all = train, config, seed, run_all
         self._n_factors = _factor_count(len(train), train.n_users + train.n_items, config)
         self._held_fraction = min(_PILOT_ROWS / len(train), 1 / _MAX_PILOTS)
-        self._n_pilots = 0
-        if config.n_neighbours and len(train) >= _MIN_RATINGS_FOR_NEIGHBOURS:
+        self._n_pilots, self._unit = 0, train.values.std() / SPREAD or 1
+        self._blends = is_long_tailed(train.values)
+        self._n_neighbours = config.n_neighbours * (len(train) >= _MIN_RATINGS_FOR_NEIGHBOURS)
+        if self._n_neighbours or self._blends:
             self._n_pilots = min(round(_PILOT_ROWS / self._held_fraction / len(train)), _MAX_PILOTS)
         sweeps = config.n_sweeps
         self._pilot_sweeps = max(round(_PILOT_SHARE * sweeps), min(sweeps, _MIN_PILOT_SWEEPS))
@@ -73,12 +83,20 @@ class _Fitter:
     def arrays(self) -> dict[str, Array]:
         pilots = [self._pilot(part) for part in range(self._n_pilots)]
         posterior = self._sample(self._train, self._config.n_sweeps, "main")
+        arrays = dict(posterior.arrays)
         if not pilots:
-            return posterior.arrays
-        terms, errors = map(np.concatenate, zip(*pilots, strict=True))
-        neighbours = vars(self._neighbours(self._train, posterior))
-        stored = {f"neighbours_{name}": array for name, array in neighbours.items()}
-        return posterior.arrays | stored | {"term_weights": term_weights(terms, errors)}
+            return arrays
+        errors, gaps, terms = map(np.concatenate, zip(*pilots, strict=True))
+        if self._blends:
+            share = baseline_share(gaps, errors)
+            arrays |= baseline_arrays(self._train) | {"baseline_share": np.array([share])}
+            errors -= share * gaps
+        if self._n_neighbours:
+            neighbours = vars(self._neighbours(self._train, posterior))
+            arrays |= {f"neighbours_{name}": array for name, array in neighbours.items()}
+            arrays["term_weights"] = term_weights(terms, errors)
+            arrays["term_limits"] = np.abs(terms).max(axis=0)
+        return arrays
 
     def _sample(self, ratings: Ratings, n_sweeps: int, name: str | int) -> Posterior:
         sampler = Sampler(ratings, self._n_factors, random_stream(self._seed, "bayes", name))
@@ -94,12 +112,10 @@ class _Fitter:
     def _neighbours(self, ratings: Ratings, posterior: Posterior) -> Neighbours:
         values = posterior.standardised(ratings.values)
         errors = values - posterior.standardised(BayesModel(posterior.arrays).score(ratings.pairs))
-        return find_neighbours(
-            ratings, values, errors, posterior.item_factors, self._config.n_neighbours
-        )
+        return find_neighbours(ratings, values, errors, posterior.item_factors, self._n_neighbours)
 
-    def _pilot(self, part: int) -> tuple[Array, Floats]:
-        """The terms and errors of training rows that a short run did not see.
+    def _pilot(self, part: int) -> tuple[Floats, Floats, Array]:
+        """A short run's errors on unseen training rows, its gaps to the baseline, and its terms.
 
         Errors on rows that it did see are too small, and tied to each other through the fit.
         """
@@ -107,9 +123,13 @@ class _Fitter:
         cut_seed = int(random_stream(self._seed, "bayes", "pilots").integers(2**32))
         split = cut_validation(self._train, cut, cut_seed, part)
         posterior = self._sample(split.train, self._pilot_sweeps, part)
-        scores = posterior.standardised(posterior.rating(split.queries)[0])
-        terms = self._neighbours(split.train, posterior).terms(split.queries, scores)
-        return terms, posterior.standardised(split.held_out.values) - scores
+        scores, gaps, terms = posterior.rating(split.queries)[0], np.empty(0), np.empty(0)
+        if self._blends:
+            gaps = baseline_scores(baseline_arrays(split.train), split.queries) - scores
+        if self._n_neighbours:
+            neighbours = self._neighbours(split.train, posterior)
+            terms = neighbours.terms(split.queries, posterior.standardised(scores))
+        return (split.held_out.values - scores) / self._unit, gaps / self._unit, terms
 
 
 def fit_bayes(
@@ -128,4 +148,4 @@ def fit_bayes(
         def run_all(tasks: Iterable[Callable[[], None]]) -> None:
             list(pool.map(call, tasks) if threads > 1 else map(call, tasks))
 
-        return BayesModel(_Fitter(train, config, seed, run_all, on_step).arrays())
+        return BayesModel(_Fitter(winsorised(train), config, seed, run_all, on_step).arrays())

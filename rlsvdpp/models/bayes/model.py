@@ -7,8 +7,10 @@ from typing import Self
 import numpy as np
 
 from rlsvdpp.datasets.ratings import Pairs
+from rlsvdpp.models.bayes.checking import check_arrays
 from rlsvdpp.models.bayes.neighbours import Neighbours
 from rlsvdpp.models.bayes.posterior import Posterior, section
+from rlsvdpp.models.bayes.tails import baseline_scores
 from rlsvdpp.runtime.arrays import Array, Codes, Floats
 
 _PAIRS_AT_ONCE = 2**16
@@ -38,6 +40,10 @@ class BayesModel:
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
         return cls(arrays)
+
+    def check(self, n_users: int, n_items: int) -> None:
+        """Raise ValueError unless the arrays make a model that is safe to score with."""
+        check_arrays(self._arrays, n_users, n_items)
 
     @property
     def mean(self) -> float:
@@ -73,8 +79,14 @@ class BayesModel:
         return self._posterior.uncertainty(self._posterior.grid(users, times))
 
     def _adjusted(self, pairs: Pairs, scores: Floats) -> Floats:
+        arrays, adjusted = self._arrays, scores
+        if "baseline_share" in arrays:
+            adjusted = scores + arrays["baseline_share"] * (baseline_scores(arrays, pairs) - scores)
         if self._neighbours is None:
-            return scores
+            return adjusted
         terms = self._neighbours.terms(pairs, self._posterior.standardised(scores))
+        # A term that was rare in the pilots has a weight that holds only for the sizes seen there.
+        limits = arrays.get("term_limits", np.inf)
+        terms = terms.clip(-limits, limits)
         # A matrix product would round differently from one batch to the next.
-        return scores + self._posterior.unit * (terms * self._arrays["term_weights"]).sum(axis=1)
+        return adjusted + self._posterior.unit * (terms * arrays["term_weights"]).sum(axis=1)

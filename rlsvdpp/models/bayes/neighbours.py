@@ -17,6 +17,8 @@ N_TERMS = 10
 _MIN_RATINGS = 4
 _RIDGE = 100.0
 _BLOCK = 256
+_CLIP = 5.0
+"""In standardised ratings: beyond any on a scale of stars, but it keeps outliers from spreading."""
 _TERM_PRIOR = 0.03
 """The share of the errors' standard deviation that one term is expected to explain."""
 
@@ -170,7 +172,7 @@ def find_neighbours(
 
     own = np.arange(len(items))[:, None]
     support = shared[np.minimum(own, nearest), np.maximum(own, nearest)]
-    rated = np.column_stack([errors[rows], values[rows]]).astype(np.float32)
+    rated = np.column_stack([errors[rows], values[rows]]).clip(-_CLIP, _CLIP).astype(np.float32)
     products = np.zeros(nearest.shape, np.float32)
     _sum_products(
         starts, places, rated[:, 0].copy(), nearest, np.zeros(len(items), np.float32), products
@@ -183,6 +185,6 @@ def find_neighbours(
 def term_weights(terms: Array, errors: Floats) -> Array:
     """The ridge regression of held-out errors on their terms."""
     sizes = np.sqrt(np.square(terms, dtype=np.float64).mean(axis=0)) + 1e-12
-    scaled = terms / sizes
+    scaled, errors = terms / sizes, errors.clip(-_CLIP, _CLIP)
     gram = np.einsum("nj,nk->jk", scaled, scaled) + np.eye(N_TERMS) / _TERM_PRIOR**2
     return (np.linalg.solve(gram, np.einsum("nk,n->k", scaled, errors)) / sizes).astype(np.float32)

@@ -57,7 +57,7 @@ class Posterior:
 
     def __init__(self, arrays: Mapping[str, Array]) -> None:
         self.arrays = dict(arrays)
-        self.centre, self.unit = map(float, arrays["scale"])
+        self.centre, self.unit = map(float, arrays["scale"].tolist())
         self.n_users, self.n_items = len(arrays["user_noise"]) - 1, len(arrays["item_noise"]) - 1
 
     def grid(self, users: Codes, times: Floats | None) -> Pairs:

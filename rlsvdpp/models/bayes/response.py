@@ -5,11 +5,12 @@ from statistics import NormalDist
 
 import numpy as np
 
+from rlsvdpp.models.bayes.tails import bin_tops, is_long_tailed
 from rlsvdpp.runtime.arrays import Array, Codes, Floats, Indices
 from rlsvdpp.runtime.compiled import kernel, reordering_kernel
 
 MAX_LEVELS = 21
-"""Ratings with more distinct values are their own latent scores, once standardised."""
+"""Ratings with more distinct values are binned, or are their own latent scores."""
 SPREAD = 1.1
 """The latent scores' standard deviation, for which the priors are made."""
 _GAP_PRECISION = 16.0
@@ -86,12 +87,25 @@ def draw_gaps(
                 edges[user, edge] += (np.float32(edge > level) - below) * change
 
 
-class OrderedLevels:
-    """A rating has level l when edges[user, l] < latent ≤ edges[user, l + 1]."""
+def level_tops(values: Floats) -> Floats | None:
+    """The highest rating of each level, or None where Gaussian noise suits the ratings."""
+    distinct = np.unique(values)
+    if len(distinct) <= MAX_LEVELS:
+        return distinct if len(distinct) > 1 else None
+    return bin_tops(values) if is_long_tailed(values) else None
 
-    def __init__(self, values: Floats, level_values: Floats, n_users: int) -> None:
-        self.values = level_values
-        self.levels = np.searchsorted(level_values, values).astype(np.uint8)
+
+class OrderedLevels:
+    """A rating has level l when edges[user, l] < latent ≤ edges[user, l + 1].
+
+    A level's value is the mean of its ratings. Bins are too many for cut points of a user's own.
+    """
+
+    def __init__(self, values: Floats, tops: Floats, n_users: int) -> None:
+        self.levels = np.searchsorted(tops, values).astype(np.uint8)
+        below = np.bincount(self.levels, tops[self.levels] - values)
+        self.values = tops - below / np.bincount(self.levels)
+        self._per_user = not below.any()
         shares = np.bincount(self.levels) / len(values)
         ends, normal = np.cumsum(shares), NormalDist(0, SPREAD)
         cuts = np.array([normal.inv_cdf(end) for end in ends[:-1]])
@@ -116,6 +130,8 @@ class OrderedLevels:
             self.latents, self.levels, edges, starts, residuals, weights,
             rng.standard_exponential(count, np.float32), rng.random(count, np.float32),
         )  # fmt: skip
+        if not self._per_user:
+            return
         shape = (len(edges), len(self.means))
         draw_gaps(
             self.latents, self.levels, edges, self.anchor, self.means, self.precisions, starts,

@@ -11,7 +11,7 @@ from rlsvdpp.models.bayes.groups import GroupEffects, group_keys
 from rlsvdpp.models.bayes.layout import gather, sides_of
 from rlsvdpp.models.bayes.noise import Noise
 from rlsvdpp.models.bayes.priors import Factors
-from rlsvdpp.models.bayes.response import MAX_LEVELS, SPREAD, OrderedLevels
+from rlsvdpp.models.bayes.response import SPREAD, OrderedLevels, level_tops
 from rlsvdpp.models.bayes.vectors import RELAXATION
 
 RunAll = Callable[[Iterable[Callable[[], None]]], None]
@@ -37,8 +37,8 @@ class Sampler:
 
         self.centre, self.unit = train.values.mean(), train.values.std() / SPREAD
         self.ordered = None
-        if 2 <= len(levels := np.unique(train.values)) <= MAX_LEVELS:
-            self.ordered = OrderedLevels(train.values, levels, train.n_users)
+        if (tops := level_tops(train.values)) is not None:
+            self.ordered = OrderedLevels(train.values, tops, train.n_users)
             self.residuals = self.ordered.latents.copy()
         else:
             self.residuals = ((train.values - self.centre) / (self.unit or 1)).astype(np.float32)
