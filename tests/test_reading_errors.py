@@ -9,7 +9,7 @@ import pytest
 
 from rlsvdpp.config import load_config
 from rlsvdpp.config.data import DataConfig
-from rlsvdpp.datasets.reading import collect, ratings_from_frame, read_ratings, text
+from rlsvdpp.datasets.reading import collect, layout, ratings_from_frame, read_ratings, text
 from rlsvdpp.runtime import machine
 from rlsvdpp.runtime.errors import InputError, RlsvdppError
 
@@ -68,8 +68,7 @@ def test_a_bad_row_is_named(tmp_path, monkeypatch, row, expected, block):
         ("1,2,900000000,3\n", "third column that looks like times"),
         ("0,17,250,3\n", "fourth column that does not look like times"),
         ("0,1,2\n5,6,3\n", "data.header"),
-        ("0,a,x,3\n1,b,y,4\n2,c,z,5\n", "{user: 1, item: 2, rating: 3, time: none}"),
-        ("1,a,x,3,9e8\n2,b,y,4,9e8\n3,c,z,5,9e8\n", "{user: 1, item: 2, rating: 3, time: 4}"),
+        ("0,a,x,3\n1,b,y,4\n2,c,z,5\n", "2: 'x', 3: '3'.*{user: _, item: _, rating: _, time: _}"),
         ("user,A,B,C,D,E,F,G,H\nann,1,2,3,4,5,1,2,3\n", "reshape"),
         ("ann,1,2,3,4,5,1,2,3\nbob,1,2,3,4,5,1,2,3\n", "reshape"),
         ("user,wine_id,title,rating\na,1,Red,3\n", "the item could be 'title'.* or 'wine_id'"),
@@ -86,9 +85,9 @@ def test_a_bad_row_is_named(tmp_path, monkeypatch, row, expected, block):
         ("1~2~3\n", "data.separator"),
         ("user,item,rating\n", "holds no ratings"),
         ("", "is empty"),
-        (b"PK\x03\x04\x14\x00", "Save the sheet as CSV"),
+        (b"PK\x03\x04\x14\x00", "damaged or cut off"),
         (b"\x89PNG\r\n\x1a\n\0\0", "not text"),
-        ('{"user": 1, "item": 2, "rating": 3}\n', "is JSON"),
+        ('[{"user": 1, "item": 2, "rating": 3}]\n', "is JSON"),
         (gzip.compress(GOOD.encode(), mtime=0)[:-30], "damaged or cut off"),
         (b"PAR1\x15\x04 and no more", "damaged or cut off"),
     ],
@@ -131,7 +130,7 @@ def test_impossible_settings_are_refused(data):
 
 def test_limits(tmp_path, monkeypatch):
     assert "line longer than the limit" in refusal(tmp_path, "x" * 3 * text.MAX_LINE)
-    assert "columns" in refusal(tmp_path, "1," * text.MAX_COLUMNS + "1\n")
+    assert "columns" in refusal(tmp_path, "1," * layout.MAX_COLUMNS + "1\n")
     monkeypatch.setattr(collect, "_ROWS_BETWEEN_CHECKS", 10)
     monkeypatch.setattr(collect, "MAX_ROWS", 99)
     assert "limit of 99 rows" in refusal(tmp_path, GOOD)

@@ -81,7 +81,7 @@ def test_fit_takes_the_configs_correction(frame, tmp_path):
 def test_an_index_before_the_pairs_is_not_read_as_the_user(cli, frame):
     rlsvdpp.fit(frame).save("m.npz")
     indexed = frame[["user", "item"]].head(20).to_csv(header=False)
-    assert "{user: 1, item: 2, time: none}" in predictions(cli, indexed, status=2)
+    assert "{user: _, item: _, time: _}" in predictions(cli, indexed, status=2)
 
 
 def test_a_trace_ranks_as_it_predicts():

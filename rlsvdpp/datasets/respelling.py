@@ -34,6 +34,12 @@ def as_known(known: Ids, ids: Ids, unknown: Array) -> Ids:
     return ids
 
 
+def titles_of(items: Ids, titles: dict[str, str]) -> dict[str, str]:
+    """The items' titles, from a list that may spell their ids in the other way."""
+    found = ((item, titles.get(item) or titles.get(_other_spelling(item))) for item in items)
+    return {item: title for item, title in found if title}
+
+
 def _other_spelling(name: str) -> str:
     if match := _AS_FLOAT.fullmatch(name) or _ESCAPED.fullmatch(name):
         return match[1]

@@ -1,46 +1,173 @@
-"""Ratings and requests from files and DataFrames, as people have them.
+"""Ratings, requests and other tables from files and DataFrames, as people have them.
 
-A source becomes a `Table` of Arrow cells (`files`, `text`, `typed`), `roles` says what its columns
-mean, and `collect` turns those into arrays with `ids`, `numbers` and `times`.
+A source becomes a `Table` of Arrow cells (`files`, `text`, `typed`), `headers` or `positions` says
+which column fills which `Role`, and `collect` makes arrays with `ids`, `numbers` and `times`.
+
+`remembered` is the training file's `Dataset.reading`. It applies where it suits the new source,
+and `data` wins over it. `train` is the training ratings, whose ids tell which way round a file
+without a header is.
 """
 
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+import numpy as np
+from msgspec import structs
 
 from rlsvdpp.config.data import DataConfig
+from rlsvdpp.datasets.markers import marker_advice, markers_in
 from rlsvdpp.datasets.queries import Requests
-from rlsvdpp.datasets.ratings import Ratings
-from rlsvdpp.datasets.reading.collect import collect_ratings, collect_requests
-from rlsvdpp.datasets.reading.files import open_table
-from rlsvdpp.datasets.reading.roles import RATING_ROLES, REQUEST_ROLES, USUAL_RATING
-from rlsvdpp.datasets.reading.typed import FrameTable
-from rlsvdpp.runtime.progress import Progress, silent
+from rlsvdpp.datasets.ratings import Ratings, canonical_ratings
+from rlsvdpp.datasets.reading.collect import Rows
+from rlsvdpp.datasets.reading.files import Source, open_table
+from rlsvdpp.datasets.reading.roles import (
+    ITEM,
+    RATING,
+    TIME,
+    TITLES,
+    USER,
+    USUAL_RATING,
+    Job,
+    Role,
+    spelling,
+)
+from rlsvdpp.datasets.reading.summary import describe_ratings
+from rlsvdpp.runtime.errors import InputError
+from rlsvdpp.runtime.progress import Progress, counted, notes, silent
 
-if TYPE_CHECKING:
-    import pandas as pd
+__all__ = ["ITEM", "RATING", "TIME", "USER", "Role", "Rows", "Source"]
 
-__all__ = ["ratings_from_frame", "read_ratings", "read_requests", "requests_from_frame"]
-
-
-def read_ratings(
-    path: Path, data: DataConfig, progress: Progress = silent, name: str | None = None
-) -> Ratings:
-    """A file's ratings, repeated pairs included. `name` stands for it in the summary note."""
-    with open_table(path, data, RATING_ROLES) as table:
-        return collect_ratings(table, data, progress, name or path.name)
-
-
-def read_requests(path: Path, data: DataConfig, largest_rating: float = USUAL_RATING) -> Requests:
-    """A file's (user, item, optional time) rows, in its order. `-` is standard input."""
-    with open_table(path, data, REQUEST_ROLES) as table:
-        return collect_requests(table, data, largest_rating)
+_DEFAULTS = DataConfig()
+_RATINGS = (USER, ITEM, RATING, TIME)
+_REQUESTS = (
+    replace(USER, verbatim=True),
+    replace(ITEM, verbatim=True),
+    replace(RATING, kind="unread", blanks=True),
+    replace(TIME, blanks=True),
+)
+_ITEMS = (
+    replace(ITEM, names=(*ITEM.names[:2], "id", *ITEM.names[2:])),
+    Role("title", "text", (TITLES, "name"), required=False, blanks=True),
+)
 
 
-def ratings_from_frame(frame: "pd.DataFrame", data: DataConfig) -> Ratings:
-    return collect_ratings(FrameTable(frame), data, silent, "DataFrame")
+@dataclass(frozen=True)
+class RatingFile:
+    ratings: Ratings
+    """With repeated pairs. Where the source has no ratings, every value is 1."""
+    has_ratings: bool
+    reading: DataConfig
+    time_advice: str
 
 
-def requests_from_frame(
-    frame: "pd.DataFrame", data: DataConfig, largest_rating: float = USUAL_RATING
+def read_columns(
+    source: Source,
+    data: DataConfig,
+    roles: tuple[Role, ...],
+    remembered: DataConfig | None = None,
+    progress: Progress = silent,
+) -> Rows:
+    """Any table's columns, in its own order and unmerged. It may have no rows."""
+    return _read(source, Job(tuple(roles), data, remembered or _DEFAULTS), progress)
+
+
+def read_rating_file(
+    source: Source,
+    data: DataConfig,
+    progress: Progress = silent,
+    name: str | None = None,
+    remembered: DataConfig | None = None,
+    train: Ratings | None = None,
+) -> RatingFile:
+    """Ratings or interactions. `name` stands for the source in the summary note."""
+    rows = _read(source, Job(_RATINGS, data, remembered or _DEFAULTS, train), progress, name)
+    columns, dropped = rows.values, ""
+    has_ratings = "rating" in columns
+    values = columns.setdefault("rating", np.ones(0 if has_ratings else rows.count))
+    keep = ~np.isin(values, data.unrated) if has_ratings and data.unrated else slice(None)
+    if data.unrated != () and data.scale is None and (markers := markers_in(values[keep], train)):
+        row = int((values == markers[0]).argmax())
+        raise rows.error("rating", row, marker_advice(values[keep], markers, data.unrated))
+    del values
+    users, items, values = (columns.pop(role)[keep] for role in ("user", "item", "rating"))
+    times = columns.pop("time")[keep] if "time" in columns else None
+    if not len(values):
+        raise InputError(f"{rows.name} holds no ratings{' but data.unrated' * bool(rows.count)}.")
+    if len(values) < rows.count:
+        dropped = f"; dropped {counted(rows.count - len(values), 'unrated row')}"
+    ids = rows.ids["user"].tolist(), rows.ids["item"].tolist()
+    ratings = canonical_ratings(users, items, values, times, *ids)
+    del users, items, values, times
+    summary = f"{describe_ratings(ratings, has_ratings)}. {rows.described}{dropped}."
+    notes.info("%s: %s", name or _short(source), f"{summary} {rows.time_advice}".strip())
+    return RatingFile(ratings, has_ratings, rows.reading, rows.time_advice)
+
+
+def read_ratings(source: Source, data: DataConfig) -> Ratings:
+    return read_rating_file(source, data).ratings
+
+
+def read_history(
+    source: Source, data: DataConfig, remembered: DataConfig | None, train: Ratings | None = None
+) -> RatingFile:
+    """More rows for a trained model. Its markers are dropped, and no others are asked about."""
+    old = remembered or _DEFAULTS
+    data = structs.replace(
+        data,
+        unrated=(old.unrated or ()) if data.unrated is None else data.unrated,
+        scale=data.scale or old.scale,
+        skip_incomplete=data.skip_incomplete or old.skip_incomplete,
+    )
+    return read_rating_file(source, data, remembered=old, train=train)
+
+
+def read_requests(
+    source: Source,
+    data: DataConfig,
+    largest_rating: float = USUAL_RATING,
+    remembered: DataConfig | None = None,
+    train: Ratings | None = None,
 ) -> Requests:
-    return collect_requests(FrameTable(frame), data, largest_rating)
+    """(user, item, optional time) rows, in the source's order. The path `-` is standard input."""
+    rows = _read(source, Job(_REQUESTS, data, remembered or _DEFAULTS, train, largest_rating))
+    notes.info("%s: %s. %s.", rows.name, counted(rows.count, "pair"), rows.described)
+    users, items, times = rows.values["user"], rows.values["item"], rows.values.get("time")
+    assumed = not rows.reading.header and data.columns.user is None and remembered is None
+    width = len(rows.reading.names or ()) * assumed
+    return Requests(users, items, times, rows.ids["user"], rows.ids["item"], width)
+
+
+def read_items(
+    source: Source, data: DataConfig = _DEFAULTS, remembered: DataConfig | None = None
+) -> dict[str, str]:
+    """Each listed item's title, or "" where it has none, or several, as reviews have."""
+    rows = read_columns(source, data, _ITEMS, remembered)
+    items, titles = rows.ids["item"], np.full(len(rows.ids["item"]), "", object)
+    if "title" in rows.values:
+        filled = rows.values["title"] >= 0
+        codes, named = rows.values["item"][filled], rows.values["title"][filled]
+        chosen = np.zeros(len(items), np.int32)
+        chosen[codes] = named
+        titles[codes] = rows.ids["title"][named]
+        titles[codes[chosen[codes] != named]] = ""
+    return dict(zip(items, titles, strict=True))
+
+
+def has_titles(reading: DataConfig) -> bool:
+    """Whether a ratings file has a column of titles besides its items. `name` may be the user's."""
+    others = [name for name in reading.names or () if name != reading.columns.item]
+    return any(spelling(name) in TITLES.split() for name in others)
+
+
+ratings_from_frame, requests_from_frame = read_ratings, read_requests
+
+
+def _read(source: Source, job: Job, progress: Progress = silent, name: str | None = None) -> Rows:
+    with open_table(source, job) as table:
+        if table.form.get("separator") == job.remembered.separator and not job.data.decimal:
+            job = replace(job, data=structs.replace(job.data, decimal=job.remembered.decimal))
+        return Rows(table, job, progress, f"Reading {name or _short(source)}")
+
+
+def _short(source: Source) -> str:
+    return source.name if isinstance(source, Path) else "DataFrame"

@@ -35,8 +35,8 @@ _NOT_A_TIME = "is not a date or time that can be read. Write it like 2024-01-31 
 
 
 class SpeltDates:
-    def __init__(self, order: str | None) -> None:
-        self._order = order
+    def __init__(self, order: str | None, remembered: str | None) -> None:
+        self.order, self._remembered = order, remembered
         self._codes: dict[str, int] = {}
         self._examples: list[tuple[int, str]] = []
         self._readings: dict[str, list[float]] = {name: [] for name in _ORDERS}
@@ -70,7 +70,10 @@ class SpeltDates:
         for first_row, codes in self._blocks:
             times[first_row : first_row + len(codes)] += midnights[codes]
         plain = self._readings["day-first"] == self._readings["month-first"]
-        return "dates" if plain and order != "year-first" else f"{order} dates"
+        if plain and order != "year-first":
+            return "dates"
+        self.order = order
+        return f"{order} dates"
 
     def _learn(self, day: str, place: int, cell: str) -> None:
         for order, midnight in zip(_ORDERS, _midnights(day), strict=True):
@@ -81,14 +84,16 @@ class SpeltDates:
         self._examples.append((place, cell))
 
     def _settled_order(self) -> str:
-        orders = [self._order] if self._order else list(_ORDERS)
+        orders = [self.order] if self.order else list(_ORDERS)
         days = {order: np.array(self._readings[order]) for order in orders}
         fitting = [order for order in orders if not np.isnan(days[order]).any()]
         if not fitting:
             order = min(orders, key=lambda order: np.isnan(days[order]).sum())
-            source = "data.date_order says" if self._order else "the others are"
+            source = "data.date_order says" if self.order else "the others are"
             example = self._examples[int(np.isnan(days[order]).argmax())]
             raise CellError(*example, f"is not a {order} date, as {source}")
+        if self._remembered in fitting:
+            return self._remembered
         differs = np.ptp([days[order] for order in fitting], axis=0) > 0
         if differs.any():
             problem = f"could be {' or '.join(fitting)}, and no other date settles it"

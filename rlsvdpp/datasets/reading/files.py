@@ -2,59 +2,94 @@
 
 import bz2
 import codecs
+import csv
 import gzip
 import io
 import lzma
 import os
 import sys
+import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-from rlsvdpp.config.data import DataConfig
-from rlsvdpp.datasets.reading.table import Table
+import pyarrow as pa
+from msgspec import structs
+
+from rlsvdpp.datasets.reading import typed
+from rlsvdpp.datasets.reading.roles import Job
+from rlsvdpp.datasets.reading.table import Table, shown
 from rlsvdpp.datasets.reading.text import TextTable
-from rlsvdpp.datasets.reading.typed import ParquetTable
 from rlsvdpp.runtime.errors import InputError
 
-_COMPRESSED: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh9": bz2, b"\xfd7zXZ": lzma}
+if TYPE_CHECKING:
+    import pandas as pd
+
+Source: TypeAlias = "Path | pd.DataFrame"
+_BZIP2 = tuple(b"BZh%d1AY&SY" % level for level in range(1, 10))
+_COMPRESSED: dict[Any, Any] = {b"\x1f\x8b": gzip, _BZIP2: bz2, b"\xfd7zXZ": lzma}
 _UNREADABLE = {
-    b"PK\x03\x04": "a workbook or a zip archive. Save the sheet as CSV, or unpack the archive",
-    b"\xd0\xcf\x11\xe0": "an Excel workbook. Save the sheet as CSV",
     b"SQLite format": "a database. Export the ratings as CSV or Parquet",
     b"\x28\xb5\x2f\xfd": "compressed with zstd. Unpack it first",
 }
+_WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
+_DAMAGED = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
 
 
 @contextmanager
-def open_table(path: Path, data: DataConfig, needed: tuple[str, ...]) -> Iterator[Table]:
-    """The table in a file or pipe. `needed` lists the roles that its columns must fill."""
+def open_table(path: Source, job: Job) -> Iterator[Table]:
+    """The table in a file, pipe, folder of Parquet parts or DataFrame."""
+    if not isinstance(path, Path):
+        yield typed.FrameTable(path)
+        return
     name = "standard input" if str(path) == "-" else str(path)
     try:
         with ExitStack() as stack:
+            if path.is_dir() and any(path.rglob("*.parquet")):
+                yield typed.parquet_folder(path)
+                return
+            if str(path) == "-" and sys.stdin is None:
+                raise InputError("Cannot read standard input: it is closed.")
             raw = sys.stdin.buffer if str(path) == "-" else stack.enter_context(path.open("rb"))
-            yield _table(name, raw, data, needed, stack)
+            yield _table(name, raw, job, stack)
     except FileNotFoundError:
         raise InputError(f"There is no file {path}.{_similar(path)}") from None
     except IsADirectoryError:
-        raise InputError(f"{path} is a folder. Name the file in it.") from None
-    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+        raise InputError(f"{path} is a folder without Parquet parts. Name a file in it.") from None
+    except _DAMAGED as error:
         reason = getattr(error, "strerror", None) or f"it is damaged or cut off ({error})"
         raise InputError(f"Cannot read {name}: {reason}.") from error
     except UnicodeError as error:
         raise InputError(f"Cannot read {name}: {error}. Check data.encoding.") from error
 
 
-def _table(
-    name: str, raw: Any, data: DataConfig, needed: tuple[str, ...], stack: ExitStack
-) -> Table:
+def _table(name: str, raw: Any, job: Job, stack: ExitStack) -> Table:
     size = raw.seek(0, os.SEEK_END) if raw.seekable() else 0
     if size:
         raw.seek(0)
     stream = raw if hasattr(raw, "peek") else io.BufferedReader(raw)
+
+    def share_read() -> float:
+        return raw.tell() / size if size else 0.0
+
+    def seekable() -> Any:
+        return stream if size and stream is raw else io.BytesIO(stream.read())
+
+    if stream.peek(16).startswith(b"\xd0\xcf\x11\xe0"):
+        return _sheet(name, seekable(), job)
+    if stream.peek(16).startswith(b"PK\x03\x04"):
+        archive = stack.enter_context(zipfile.ZipFile(whole := seekable()))
+        if _WORKBOOK_PARTS & set(archive.namelist()):
+            return _sheet(name, whole, job)
+        files = [file for file in archive.namelist() if file.rpartition("/")[2][:1] not in "."]
+        try:
+            stream = stack.enter_context(archive.open(_member(name, files, job)))
+        except RuntimeError as error:  # A password, or a rare kind of compression.
+            raise InputError(f"Cannot read {name}: {error}. Unpack it first.") from error
     for mark, module in _COMPRESSED.items():
         if stream.peek(16).startswith(mark):
             stream = stack.enter_context(module.open(stream))
@@ -63,12 +98,52 @@ def _table(
         if start.startswith(mark):
             raise InputError(f"{name} is {advice}.")
     if start.startswith(b"PAR1\x15"):
-        return ParquetTable(name, stream if size else io.BytesIO(stream.read()))
-    wide = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # Excel's "Unicode Text".
+        return typed.parquet_file(name, seekable())
+    if start.lower().startswith(b"%%matrixmarket"):
+        return typed.matrix_market(name, stream.read())
+    encoding = job.data.encoding
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # Excel's "Unicode Text".
+        encoding = "utf-16"
+    elif encoding == "utf-8" and job.remembered.encoding not in ("utf-8", "utf-16"):
+        stream, encoding = io.BytesIO(content := stream.read()), job.remembered.encoding
+        with suppress(UnicodeError):  # Our own output, for one, is UTF-8.
+            encoding = encoding if "\0" in content.decode() else "utf-8"
     # Bytes that do not decode matter only in the columns that are used.
-    text = io.TextIOWrapper(stream, "utf-16" if wide else data.encoding, "surrogateescape")
+    text = io.TextIOWrapper(stream, encoding, "surrogateescape")
     stack.callback(text.detach)
-    return TextTable(name, text, data, needed, lambda: raw.tell() / size if size else 0.0)
+    if start.removeprefix(codecs.BOM_UTF8).lstrip().replace(b" ", b"").startswith(b'{"'):
+        return typed.JsonTable(name, text, share_read)
+    return TextTable(name, text, job, share_read)
+
+
+def _member(name: str, members: list[str], job: Job) -> str:
+    chosen = [each for each in members if job.data.member in (each, each.rpartition("/")[2])]
+    if len(chosen := chosen or members) == 1:
+        return chosen[0]
+    listed = ", ".join(map(shown, members[:12]))
+    advice = f"holds {listed}. Set data.member to the one to read" if members else "is empty"
+    raise InputError(f"{name} {advice}.")
+
+
+def _sheet(name: str, stream: Any, job: Job) -> Table:
+    """A workbook's sheet as text, since it may have titles and no header just as text may."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    stream.seek(0)
+    try:
+        book = CalamineWorkbook.from_filelike(stream)
+        sheets = {title: book.get_sheet_by_name(title) for title in book.sheet_names}
+    except CalamineError as error:
+        raise OSError(str(error)) from error
+    sheet = sheets[_member(name, [title for title in sheets if sheets[title].height], job)]
+    text = io.TextIOWrapper(io.BytesIO(), "utf-8")
+    writer = csv.writer(text, delimiter="\t", lineterminator="\n")
+    text.write("\n" * (sheet.start or (0, 0))[0])
+    for row in sheet.to_python():  # A spreadsheet keeps 15 digits of a number.
+        writer.writerow(f"{cell:.15g}" if isinstance(cell, float) else cell for cell in row)
+    text.seek(0)
+    data = structs.replace(job.data, separator="tab", quotes=True)
+    return TextTable(name, text, replace(job, data=data), lambda: 0.0)
 
 
 def _similar(path: Path) -> str:

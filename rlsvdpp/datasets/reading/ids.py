@@ -4,10 +4,28 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rlsvdpp.datasets.reading.table import CellError, Cells, Places, cast, refuse_first, view
+from rlsvdpp.datasets.reading.roles import Job, Role
+from rlsvdpp.datasets.reading.table import (
+    CellError,
+    Cells,
+    Places,
+    cast,
+    matches,
+    refuse_first,
+    shown,
+    view,
+)
 from rlsvdpp.runtime.arrays import Codes
 
-_ROUNDED = r"^\d[.,]\d{1,5}E\+[1-9]\d$"  # How Excel saves a number of twelve digits or more.
+_DAMAGE = {
+    # How Excel saves a number of twelve digits or more.
+    r"^\d([.,]\d+)?[Ee]\+[1-9]\d$": "was rounded by a spreadsheet",
+    # #NAME?, #N/A, #DIV/0! and the rest, in any language.
+    r"^(#[¿¡]?[\p{Lu}\p{Lo}][\p{Lu}\p{Lo}_/.0 ]*[!?]|#\p{Lu}[/.]\p{Lu}\.?|#{3,}|Err: ?\d{3}"
+    r"|#(NV|SAKNAS|YOK|PUUTTUU|HIÁNYZIK|NENÍ_K_DISPOZICI|GETTING_DATA))$": (
+        "is a spreadsheet's error value"
+    ),
+}
 
 
 class Coder:
@@ -41,11 +59,16 @@ class Coder:
 
 
 class IdColumn:
-    def __init__(self) -> None:
-        self._coder = Coder()
+    def __init__(self, role: Role, job: Job) -> None:
+        self._role, self._coder = role, Coder()
+        self.remark = ""
+        self.found: dict[str, str] = {}
+        self.fault: tuple[int, str] | None = None
+        """The code of an id that cannot be used, and why."""
 
     def add(self, cells: Cells, places: Places) -> None:
-        if pa.types.is_floating(cells.type):  # pandas turns whole numbers into floats readily.
+        # pandas turns whole numbers into floats readily.
+        if self._role.kind == "id" and pa.types.is_floating(cells.type):
             numbers = view(cells.cast(pa.float64()), np.float64)
             largest = 2.0 ** (np.finfo(f"f{cells.type.byte_width}").nmant + 1)
             inexact = (numbers != np.rint(numbers)) | (abs(numbers) > largest)
@@ -61,10 +84,29 @@ class IdColumn:
         """Roughly the bytes that the distinct ids will take."""
         return 3 * self._coder.distinct.nbytes + 200 * len(self._coder.distinct)
 
-    def finish(self) -> tuple[Codes, list[str]]:
-        """Each row's code, and the distinct ids."""
+    def finish(self) -> Codes:
+        """Each row's place in `ids`."""
         codes, distinct = self._coder.codes(), self._coder.distinct
-        if rounded := distinct.filter(pc.match_substring_regex(distinct, _ROUNDED)):
-            problem = "was rounded by a spreadsheet, which merges ids. Export that column as text"
-            raise CellError(None, rounded[0], problem)
-        return codes, distinct.to_pylist()
+        for pattern, damage in _DAMAGE.items() if self._role.kind == "id" else ():
+            if (bad := matches(distinct, pattern)).any():
+                code = int(bad.argmax())
+                problem = f"{damage}, which merges ids. Export the original column as text"
+                self.fault = code, f"the {self._role.name} {shown(distinct[code])} {problem}"
+        may_merge = self._role.kind == "id" and not (self._role.verbatim or self.fault)
+        if may_merge and _mixes_floats_in(distinct):
+            whole = pc.replace_substring_regex(
+                distinct, r"^(-?\d+)\.0+$", r"\1"
+            ).dictionary_encode()
+            codes, distinct = view(whole.indices, np.int32)[codes], whole.dictionary
+            self.remark = "ids like 6.0 read as 6"
+        self.ids = np.array(distinct.to_pylist(), object)
+        return codes
+
+
+def _mixes_floats_in(ids: Cells) -> bool:
+    """Whether these are mostly whole numbers, some written as floats, and no real decimals."""
+    if not (n_floats := matches(ids, r"^-?\d+\.0+$").sum()):
+        return False
+    n_whole = matches(ids, r"^-?\d+$").sum()
+    has_decimals = matches(ids, r"^-?\d+\.\d*[1-9]").any()
+    return bool(n_whole and 2 * (n_whole + n_floats) > len(ids) and not has_decimals)

@@ -7,22 +7,28 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from rlsvdpp.config.data import SEPARATORS, Columns, DataConfig
-from rlsvdpp.datasets.reading.roles import named_roles, number_in
-from rlsvdpp.datasets.reading.table import counts_rows, shown
+from rlsvdpp.config.data import SEPARATORS
+from rlsvdpp.datasets.reading.roles import Job
+from rlsvdpp.datasets.reading.table import are_times, number_in, shown
 from rlsvdpp.runtime.errors import InputError
 
 STAND_IN = "\x1f"
 """Takes the place of a separator such as `::`, since parsers split at a single byte."""
 
+MAX_COLUMNS = 10_000
 _MAX_TITLES = 50
+_COMMENT = re.compile(r"[#%]+\s|%%")
 _NO_VALUE = ("", "na", "n/a", "nan", "null", "none")
 
 
 @dataclass(frozen=True)
 class Dialect:
     separator: str
-    quotes: bool
+    quotes: bool | str
+
+    @property
+    def escape(self) -> str | None:
+        return "\\" if self.quotes == "backslash" else None
 
     @property
     def delimiter(self) -> str:
@@ -37,6 +43,7 @@ class Dialect:
             lines,
             delimiter=self.delimiter,
             quoting=csv.QUOTE_MINIMAL if self.quotes else csv.QUOTE_NONE,
+            escapechar=self.escape,
             skipinitialspace=True,
             strict=strict,
         )
@@ -61,7 +68,8 @@ class _Row:
     cells: list[str]
 
 
-def find_layout(name: str, lines: list[str], data: DataConfig, needed: tuple[str, ...]) -> Layout:
+def find_layout(name: str, lines: list[str], job: Job) -> Layout:
+    data, needed = job.data, job.needed
     if not any(line.strip() for line in lines):
         raise InputError(f"{name} is empty.")
     if "".join(lines[:10]).count("\0") > 1:
@@ -69,11 +77,13 @@ def find_layout(name: str, lines: list[str], data: DataConfig, needed: tuple[str
             f"{name} is not text or Parquet. Save it as CSV, or set data.encoding if it is text."
         )
     if lines[0].lstrip().startswith(('{"', "[{", "{\n", "[\n")):
-        raise InputError(f"{name} is JSON. Save it as CSV or Parquet, or pass a DataFrame.")
-    marks = [data.separator_text] if data.separator_text else SEPARATORS.values()
-    dialects = [Dialect(mark, data.quotes) for mark in marks]
-    splits = {dialect: _rows(dialect, lines) for dialect in dialects}
-    dialect = max(dialects, key=lambda dialect: _merit(splits[dialect], data, needed))
+        raise InputError(f"{name} is JSON. Save it as JSON lines, CSV or Parquet.")
+    n_above = next(
+        (k for k, line in enumerate(lines) if line.strip() and not _COMMENT.match(line)), 0
+    )
+    comments, lines = lines[:n_above], ["\n"] * n_above + lines[n_above:]
+    splits = {dialect: _rows(dialect, lines) for dialect in _dialects("".join(lines), job)}
+    dialect = max(splits, key=lambda dialect: _merit(splits[dialect], job))
     rows = splits[dialect]
     width = _usual_width(rows, len(needed))[0]
     if not width:
@@ -82,24 +92,46 @@ def find_layout(name: str, lines: list[str], data: DataConfig, needed: tuple[str
             f"{name} does not have columns for {', '.join(needed)}: it starts with "
             f"{shown(first.strip())}. If it has an unusual separator, set data.separator."
         )
-    top = None if data.header is False else _named_header(rows, data)
+    top = None if data.header is False else _named_header(rows, job)
+    has_header, header = True, None
     if top is None:
-        top = next((k for k, row in enumerate(rows) if not _is_title(row, width, needed)), 0)
-        has_header = data.header
-        if has_header is None:
-            has_header = _is_header(name, rows[top:])
-    else:
-        has_header = True
+        top = next((k for k, row in enumerate(rows) if not _is_title(row, width, job)), 0)
+        has_header = _is_header(name, rows[top:], job) if data.header is None else data.header
     body = [row.cells for row in rows[top + has_header :]]
     if has_header:
         header = rows[top].cells
         if _has_row_names(rows[top + 1 :], lines, len(header)):
             header = ["", *header]
-        return Layout(dialect, header, [], rows[top].end, top)
-    if "rating" not in needed:  # Some pairs may leave out the time, and its separator with it.
-        width = max(map(len, body))
-    sample = [[cells[k] for cells in body if k < len(cells)] for k in range(width)]
-    return Layout(dialect, None, sample, rows[top].start, top)
+    elif data.header is None:  # NumPy, for one, writes its header as a comment.
+        for row in _rows(dialect, [*comments, *(line.lstrip("#% \t") for line in comments)]):
+            if len(row.cells) == width and len(job.named(row.cells)) >= 2:
+                header = row.cells
+    # Some pairs may leave out the time, and its separator with it.
+    width = len(header) if header else width if job.has_full_rows else max(map(len, body))
+    if width > MAX_COLUMNS:
+        raise InputError(f"{name} has more than the limit of {MAX_COLUMNS:,} columns.")
+    sample = [[cells[k] if k < len(cells) else "" for cells in body] for k in range(width)]
+    first_line = rows[top].end if has_header else rows[top].start
+    return Layout(
+        dialect, header, sample, first_line, top + sum(map(bool, map(str.strip, comments)))
+    )
+
+
+def _dialects(text: str, job: Job) -> list[Dialect]:
+    """The candidates, of which the first wins a tie."""
+    marks, old = list(SEPARATORS.values()), job.remembered
+    if "\t" not in text.replace("\t\t", ""):
+        marks.insert(0, "\t\t")
+    if len(job.needed) == 1:  # A list of ids, which may hold spaces.
+        marks.remove(" ")
+    if old.separator_text and old.separator_text not in marks and old.separator_text != " ":
+        marks.insert(0, old.separator_text)
+    if job.data.separator_text:
+        marks = [job.data.separator_text]
+    # Our own output quotes in the usual way, whatever the training file did.
+    as_before = job.data.quotes is True and not text.startswith("user,rank,item")
+    quotes = {old.separator_text: old.quotes} if as_before else {}
+    return [Dialect(mark, quotes.get(mark, job.data.quotes)) for mark in marks]
 
 
 def _rows(dialect: Dialect, lines: list[str]) -> list[_Row]:
@@ -121,18 +153,21 @@ def _usual_width(rows: list[_Row], least: int) -> tuple[int, int]:
     return max(widths.items(), key=lambda entry: entry[1], default=(0, 0))
 
 
-def _merit(rows: list[_Row], data: DataConfig, needed: tuple[str, ...]) -> tuple[bool, bool, int]:
-    """The right separator gives rows of one width, and a header if there is one."""
-    count = _usual_width(rows, len(needed))[1]
+def _merit(rows: list[_Row], job: Job) -> tuple[bool, bool, bool, int, bool]:
+    """The right separator gives rows of one width, and any header, ratings or times."""
+    width, count = _usual_width(rows, len(job.needed))
     regular = 2 * count >= len(rows) > 0
-    return regular and _named_header(rows, data) is not None, regular, count
+    is_named = regular and _named_header(rows, job) is not None
+    tails = [[cell for cell in row.cells[2:8] if cell] for row in rows if job.has_full_rows]
+    valued = sum(any(number_in(c) is not None or are_times([c]) for c in tail) for tail in tails)
+    return is_named, regular, regular and 2 * valued >= len(rows), count, width > 1
 
 
-def _named_header(rows: list[_Row], data: DataConfig) -> int | None:
+def _named_header(rows: list[_Row], job: Job) -> int | None:
     """The row that names most roles, and at least two, with nothing like a rating above it."""
     counts = []
     for row in rows[:_MAX_TITLES]:
-        count = len(named_roles(row.cells, data.columns))
+        count = len(job.named(row.cells))
         if any(number_in(cell) is not None for cell in row.cells):
             count = count if count > 2 else 0
             if sum(map(bool, row.cells)) >= _usual_width(rows, 2)[0]:
@@ -151,20 +186,20 @@ def _has_row_names(rows: list[_Row], lines: list[str], n_headings: int) -> bool:
         re.match(r'"\d+"', lines[row.start]) and lines[row.start].count('"') < 2 * len(row.cells)
         for row in rows
     )
-    in_turn = counts_rows(names, 1)
+    in_turn = names == [str(k + 1) for k in range(len(names))]
     return in_turn or (quoted and len(set(names)) == len(names) and any(r.cells[-1] for r in rows))
 
 
-def _is_title(row: _Row, width: int, needed: tuple[str, ...]) -> bool:
+def _is_title(row: _Row, width: int, job: Job) -> bool:
     """A line of words above the table, which cannot be a row that was cut short."""
     filled = [cell for cell in row.cells if cell]
-    if row.cells[0] == "#" or row.cells[0].startswith(("# ", "sep=")):
-        return len(row.cells) != width or number_in(row.cells[len(needed) - 1]) is None
     wordy = all(number_in(cell) is None for cell in filled)
-    return wordy and len(filled) == 1 and "rating" in needed
+    if row.cells[0].startswith(("#", "%", "sep=")):  # An id may start so too.
+        return len(row.cells) != width or (wordy and width > 2) or len(filled) < min(width, 2)
+    return wordy and len(filled) == 1 and job.has_full_rows
 
 
-def _is_header(name: str, rows: list[_Row]) -> bool:
+def _is_header(name: str, rows: list[_Row], job: Job) -> bool:
     """Whether a first row without the usual names is a header: words above a column of numbers."""
     first, below = rows[0].cells, [row.cells for row in rows[1:]]
     positions = [str(k) for k in range(len(first))]
@@ -178,7 +213,7 @@ def _is_header(name: str, rows: list[_Row]) -> bool:
     columns = [[cells[k] for cells in below if k < len(cells)] for k in range(len(first))]
     if any(cell and cell in column for cell, column in zip(first, columns, strict=True)):
         return False
-    if "user" in named_roles([cell for cell in first if len(cell) > 1], Columns()):
+    if job.roles[0].name in job.named([cell for cell in first if len(cell) > 1]):
         return True
     return any(
         cell.lower() not in _NO_VALUE and column and None not in map(number_in, column)

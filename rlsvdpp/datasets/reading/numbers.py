@@ -1,28 +1,24 @@
-"""Numbers in cells, and the column of ratings."""
+"""Numbers in cells, and a column of them."""
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rlsvdpp.config.data import DataConfig
+from rlsvdpp.datasets.reading.roles import Job, Role
 from rlsvdpp.datasets.reading.table import (
     CellError,
     Cells,
     Places,
     cast,
     is_text,
+    matches,
     refuse_first,
     view,
 )
-from rlsvdpp.runtime.arrays import Floats, Mask
+from rlsvdpp.runtime.arrays import Floats
 
-MAX_RATING = 1e12
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _SET_DECIMAL = "Set data.decimal to comma or point"
-
-
-def _matches(texts: Cells, pattern: str) -> Mask:
-    return view(pc.match_substring_regex(texts, pattern).cast(pa.uint8()), np.bool_)
 
 
 def plain_numbers(cells: Cells) -> Floats | None:
@@ -39,6 +35,8 @@ def written_numbers(texts: Cells, decimal: str | None) -> Floats:
     """Numbers as people write them, with NaN for other text. Unless told, a comma is decimal."""
     encoded = texts.dictionary_encode()
     texts = pc.replace_substring(encoded.dictionary, "−", "-")
+    for word, digit in ("false", "0"), ("true", "1"):
+        texts = pc.replace_substring_regex(texts, f"(?i)^{word}$", digit)
     grouping = {"comma": r"[.\pZ']", "point": r"[,\pZ']", None: r"[\pZ']"}[decimal]
     grouped = pc.match_substring_regex(texts, rf"^[+-]?[1-9]\d?\d?({grouping}\d{{3}})+([.,]\d*)?$")
     texts = pc.if_else(grouped, pc.replace_substring_regex(texts, grouping, ""), texts)
@@ -50,9 +48,18 @@ def written_numbers(texts: Cells, decimal: str | None) -> Floats:
     return view(texts.cast(pa.float64()), np.float64)[view(encoded.indices, np.int32)]
 
 
-class RatingColumn:
-    def __init__(self, data: DataConfig) -> None:
-        self._decimal, self._scale = data.decimal, data.scale
+class NumberColumn:
+    remark = ""
+
+    def __init__(self, role: Role, job: Job) -> None:
+        self._decimal, self._bounds = job.data.decimal, role.bounds
+        self._outside = "is outside the limits, {:g} to {:g}".format(*role.bounds)
+        self._exempt = job.data.unrated or () if role.name == "rating" else ()
+        if role.name == "rating" and job.data.scale:
+            self._bounds = job.data.scale
+            self._outside = "is outside data.scale, {:g} to {:g}".format(*job.data.scale)
+            self._outside += '. If it means "not rated", list it in data.unrated'
+        self.found = {"decimal": self._decimal}
         self._values = bytearray()
         self._doubt: CellError | None = None
         self._comma_is_decimal = False
@@ -66,17 +73,17 @@ class RatingColumn:
             if self._decimal is None:
                 self._weigh_commas(cells, places)
         refuse_first(~np.isfinite(values), cells, places, "is not a finite number")
-        low, high = self._scale or (-MAX_RATING, MAX_RATING)
-        bounds = f"{'data.scale' if self._scale else 'the limits'}, {low:g} to {high:g}"
-        refuse_first((values < low) | (values > high), cells, places, f"is outside {bounds}")
+        outside = (values < self._bounds[0]) | (values > self._bounds[1])
+        if outside.any():
+            refuse_first(outside & ~np.isin(values, self._exempt), cells, places, self._outside)
         self._values += values.data
 
     def _weigh_commas(self, cells: Cells, places: Places) -> None:
         """1,250 alone could be a thousand; one cell such as 3,5 settles the whole column."""
         if self._comma_is_decimal:
             return
-        doubtful = _matches(cells, r"^[+-]?[1-9]\d?\d?,\d{3}$")
-        self._comma_is_decimal = bool((_matches(cells, ",") & ~doubtful).any())
+        doubtful = matches(cells, r"^[+-]?[1-9]\d?\d?,\d{3}$")
+        self._comma_is_decimal = bool((matches(cells, ",") & ~doubtful).any())
         if self._doubt is None and doubtful.any():
             row = int(doubtful.argmax())
             problem = f"may hold a decimal comma or a thousands comma. {_SET_DECIMAL}"
@@ -85,4 +92,6 @@ class RatingColumn:
     def finish(self) -> Floats:
         if self._doubt and not self._comma_is_decimal:
             raise self._doubt
+        if self._comma_is_decimal:
+            self.found["decimal"] = "comma"
         return np.frombuffer(self._values, np.float64)

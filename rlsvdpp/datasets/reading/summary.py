@@ -16,10 +16,11 @@ def column_label(table: Table, position: int) -> str:
     return shown(name) if name else str(position)
 
 
-def describe_columns(table: Table, roles: dict[str, int], time_reading: str) -> str:
-    used = ", ".join(f"{role} {column_label(table, k)}" for role, k in roles.items())
-    used += f" ({time_reading})" if "time" in roles else ", no time"
-    width = len(table.header or table.sample)
+def describe_columns(table: Table, roles: dict[str, int], remarks: dict[str, str]) -> str:
+    asides = {role: f" ({remark})" for role, remark in remarks.items() if remark}
+    used = ", ".join(f"{r} {column_label(table, k)}{asides.get(r, '')}" for r, k in roles.items())
+    used += "" if "time" in roles else ", no time"
+    width = len(table.sample)
     ignored = [column_label(table, k) for k in range(width) if k not in roles.values()]
     if len(ignored) > _MOST_IGNORED_SHOWN:
         ignored[_MOST_IGNORED_SHOWN:] = ["…"]
@@ -27,10 +28,11 @@ def describe_columns(table: Table, roles: dict[str, int], time_reading: str) -> 
     return "; ".join([f"Columns: {used}", *unused, *table.remarks])
 
 
-def describe_ratings(ratings: Ratings) -> str:
+def describe_ratings(ratings: Ratings, has_ratings: bool) -> str:
     low, high = ratings.values.min(), ratings.values.max()
+    rated = f"{counted(len(ratings), 'rating')} from {low:g} to {high:g}"
     parts = [
-        f"{counted(len(ratings), 'rating')} from {low:g} to {high:g}",
+        rated if has_ratings else f"{counted(len(ratings), 'interaction')} without ratings",
         counted(ratings.n_users, "user"),
         counted(ratings.n_items, "item"),
     ]
@@ -41,5 +43,5 @@ def describe_ratings(ratings: Ratings) -> str:
         else:
             days = np.array([first, last], np.int64).astype("datetime64[s]").astype("datetime64[D]")
             parts.append(f"{days[0]} to {days[1]}")
-    parts.append(counted(len(ratings) - len(ratings.without_repeats()), "repeated pair"))
+    parts.append(counted(ratings.n_repeats, "repeated pair"))
     return ", ".join(parts)

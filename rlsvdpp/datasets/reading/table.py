@@ -11,6 +11,7 @@ from typing import Any, Protocol
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from rlsvdpp.runtime.arrays import Array, Mask
 
@@ -18,6 +19,17 @@ Cells = Any
 """An Arrow array."""
 Places = Sequence[int] | Array
 """Each row's line or row number."""
+
+SAMPLE_ROWS = 200
+EARLIEST_TIME = 1e7
+"""Numbers this large are times, not ratings."""
+WIDE = 8
+RESHAPE = " If each item has a column of its own, reshape the table to one rating in each row."
+_NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?")
+_DATE = re.compile(
+    r"(?i)\d[-/.]\d\d?[-/.]\d|\d:\d\d"
+    r"|[a-z]{3}[-., ]+\d+(st|nd|rd|th)?[-, ]+\d|\d[- ][a-z]{3,9}[-., ]+\d"
+)
 
 
 @dataclass(frozen=True)
@@ -35,7 +47,9 @@ class Table(Protocol):
     row_word: str
     header: list[str] | None
     sample: list[list[str]]
-    """The first cells of each column as text, where there is no header."""
+    """The first cells of each column, as text."""
+    form: dict[str, Any]
+    """The keys of `data` that describe the source, such as its separator."""
     remarks: list[str]
     """What the user should know about how the source was read."""
 
@@ -45,7 +59,7 @@ class Table(Protocol):
 class CellError(Exception):
     """A cell that cannot be used. `problem` completes a sentence that starts with its value."""
 
-    def __init__(self, place: int | None, value: object, problem: str) -> None:
+    def __init__(self, place: int, value: object, problem: str) -> None:
         self.place, self.value, self.problem = place, value, problem
 
 
@@ -62,6 +76,10 @@ def view(cells: Cells, dtype: type) -> Array:
     return np.frombuffer(cells.buffers()[1], dtype, cells.offset + len(cells))[cells.offset :]
 
 
+def matches(texts: Cells, pattern: str) -> Mask:
+    return view(pc.match_substring_regex(texts, pattern).cast(pa.uint8()), np.bool_)
+
+
 def cast(cells: Cells, kind: Any) -> Cells | None:
     """The cells as that type, or None unless all of them convert."""
     try:
@@ -71,8 +89,15 @@ def cast(cells: Cells, kind: Any) -> Cells | None:
         return None
 
 
-def counts_rows(cells: list[str], first: int) -> bool:
-    return cells == [str(first + k) for k in range(len(cells))]
+def number_in(cell: str) -> float | None:
+    return float(cell.replace(",", ".")) if _NUMBER.fullmatch(cell) else None
+
+
+def are_times(cells: list[str]) -> bool:
+    """Whether nearly all the filled cells are dates or Unix times."""
+    filled = [cell[:60] for cell in cells if cell]
+    timed = [c for c in filled if (number_in(c) or 0) >= EARLIEST_TIME or _DATE.search(c)]
+    return len(timed) >= 0.9 * len(filled)
 
 
 def is_text(cells: Cells) -> bool:

@@ -6,9 +6,11 @@ it can follow a cell over several lines and say which line is at fault.
 
 import csv
 import io
+import re
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import asdict
 from itertools import islice
 
 import numpy as np
@@ -16,17 +18,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from rlsvdpp.config.data import DataConfig
 from rlsvdpp.datasets.reading.layout import STAND_IN, find_layout
-from rlsvdpp.datasets.reading.table import Block, Cells, is_decoded, shown
+from rlsvdpp.datasets.reading.roles import Job
+from rlsvdpp.datasets.reading.table import SAMPLE_ROWS, Block, Cells, is_decoded, shown
 from rlsvdpp.runtime.errors import InputError
 from rlsvdpp.runtime.machine import core_count
 from rlsvdpp.runtime.progress import counted
 
 MAX_LINE = 2**20
-MAX_COLUMNS = 10_000
 _BLOCK = 2**20
-_HEAD_LINES = 200
+_NETFLIX_START = re.compile(r"(\d+):\n(\d+(,[^,\n]+){0,2})$", re.MULTILINE)
 _MAX_THREADS = 3
 _BLOCKS_AHEAD = 12
 
@@ -35,23 +36,23 @@ class TextTable:
     row_word = "line"
 
     def __init__(
-        self,
-        name: str,
-        stream: io.TextIOWrapper,
-        data: DataConfig,
-        needed: tuple[str, ...],
-        share_read: Callable[[], float],
+        self, name: str, stream: io.TextIOWrapper, job: Job, share_read: Callable[[], float]
     ) -> None:
-        self.name, self._stream, self._share_read = name, stream, share_read
-        self._holds_ratings = "rating" in needed
+        self.name, self._stream, self._share_read, self._job = name, stream, share_read, job
         csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
+        self._item: str | None = None
         text = self._next_text().lstrip("\ufeff")
-        head = list(islice(io.StringIO(text), _HEAD_LINES))
-        layout = find_layout(name, head, data, needed)
+        if start := _NETFLIX_START.match(text):
+            self._item = start[1]
+            header = ("user", "user,date", "user,rating,date")[start[2].count(",")]
+            text = f"item,{header}\n" + self._with_items(text[start.start(2) :])
+        comments = re.match(r"(?:[#%].*\n)*", text)
+        n_lines = SAMPLE_ROWS + (comments[0].count("\n") if comments else 0)
+        head = list(islice(io.StringIO(text), n_lines))
+        layout = find_layout(name, head, job)
         self.header, self.sample, self._dialect = layout.header, layout.sample, layout.dialect
-        self._width = len(self.header or self.sample)
-        if self._width > MAX_COLUMNS:
-            raise InputError(f"{name} has more than the limit of {MAX_COLUMNS:,} columns.")
+        self._width = len(self.sample)
+        self.form = asdict(self._dialect) | {"encoding": stream.encoding}
         self.remarks = (
             [f"skipped {counted(titles, 'title line')}"] if (titles := layout.n_titles) else []
         )
@@ -82,7 +83,16 @@ class TextTable:
             pool.shutdown(cancel_futures=True)
 
     def _next_text(self) -> str:
-        return self._stream.read(_BLOCK) + self._next_line()
+        text = self._stream.read(_BLOCK) + self._next_line()
+        return text if self._item is None else self._with_items(text)
+
+    def _with_items(self, text: str) -> str:
+        """Netflix Prize blocks as rows: a line such as `17:` gives the item of those below it."""
+        first, *rest = re.split(r"(?m)^(\d+):$", text)
+        items = [self._item, *rest[::2]]
+        self._item = items[-1]
+        blocks = zip(items, [first, *rest[1::2]], strict=True)
+        return "".join(re.sub(r"(?m)^(?=.)", f"{item},", rows) for item, rows in blocks)
 
     def _next_line(self) -> str:
         line = self._stream.readline(MAX_LINE)
@@ -117,7 +127,7 @@ class TextTable:
         """Whether every quoted cell is well formed and closes on its own line."""
         if not self._dialect.quotes or b'"' not in raw:
             return True
-        if self._dialect.delimiter == STAND_IN:
+        if self._dialect.delimiter == STAND_IN or (self._dialect.escape and b"\\" in raw):
             return False
         mark = rf"\x{ord(self._dialect.delimiter):02x}"
         cell = rf'(?:"(?:[^"\n]|"")*"| *(?:[^"\n {mark}][^\n{mark}]*)?)'
@@ -139,7 +149,9 @@ class TextTable:
             lines.append(number)
             for column, position in zip(columns, positions, strict=True):
                 column.append(cells[position])
-        return Block([self._as_arrow(column, lines) for column in columns], lines, share)
+        if self._job.roles[-1].kind == "text" and len(columns) > 1:  # A title may lose a letter.
+            columns[-1] = [cell.encode(errors="replace").decode() for cell in columns[-1]]
+        return Block([self._as_arrow(column, lines) for column in columns], np.array(lines), share)
 
     def _regular_columns(self, raw: bytes, positions: list[int]) -> list[Cells] | None:
         """The columns, if each line is one row of the right width."""
@@ -192,15 +204,28 @@ class TextTable:
                     yield first_line + start, self._padded(cells, first_line + start, lines[start])
                 start = end
         except csv.Error:
-            raise InputError(
-                f"{self.name}, line {first_line + start}: a quote in {shown(lines[start].strip())} "
-                "is not closed properly. If quotes are plain text here, set data.quotes=false."
+            raise self._bad_quote(
+                first_line + start, "".join(lines[start : reader.line_num])
             ) from None
 
+    def _bad_quote(self, number: int, row: str) -> InputError:
+        advice = "Close it, or set data.quotes=false if quotes are plain text throughout"
+        if '\\"' in row and not self._dialect.escape:
+            advice = 'If \\" stands for a quote inside a cell, set data.quotes=backslash'
+        problem = f"a quote in {shown(row.strip())} is not closed properly"
+        return InputError(f"{self.name}, line {number}: {problem}. {advice}.")
+
     def _padded(self, cells: list[str], number: int, line: str) -> list[str]:
+        if '\\"' in line and self._dialect.quotes is True:
+            raise self._bad_quote(number, line)
         if any(cell.strip() for cell in cells[self._width :]):
             cause = "A cell that holds the separator needs quotes"
-        elif self._holds_ratings and len(cells) < self._width and line.strip() and line[-1] != "\n":
+        elif (
+            self._job.has_full_rows
+            and len(cells) < self._width
+            and line.strip()
+            and line[-1] != "\n"
+        ):
             cause = "The file seems to be cut off"
         else:
             return cells + [""] * (self._width - len(cells))

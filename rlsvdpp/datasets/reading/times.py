@@ -4,9 +4,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rlsvdpp.config.data import DataConfig
 from rlsvdpp.datasets.reading.dates import SpeltDates
 from rlsvdpp.datasets.reading.numbers import plain_numbers, written_numbers
+from rlsvdpp.datasets.reading.roles import Job, Role
 from rlsvdpp.datasets.reading.table import (
     CellError,
     Cells,
@@ -32,13 +32,15 @@ _NO_CLOCK = "is not a clock time to go with the date. Set data.columns.time to o
 class TimeColumn:
     """Holds numbers or dates, as its first cell does. The whole column decides the unit."""
 
-    def __init__(self, data: DataConfig) -> None:
+    def __init__(self, role: Role, job: Job) -> None:
+        data, self._old_unit = job.data, job.remembered.time_unit
         self._unit, self._decimal = data.time_unit, data.decimal
         self._values = bytearray()
         self._numeric: bool | None = None
         self._extremes: list[tuple[float, int]] = []
-        self._dates = SpeltDates(data.date_order)
-        self.reading = ""
+        self._dates = SpeltDates(data.date_order, job.remembered.date_order)
+        self.found: dict[str, str | None] = {}
+        self.remark = ""
         """How the cells were understood, once finished."""
 
     def add(self, cells: Cells, places: Places) -> None:
@@ -58,7 +60,8 @@ class TimeColumn:
         values = np.frombuffer(self._values, np.float64)
         if self._numeric:
             return self._in_seconds(values)
-        self.reading = self._dates.add_days(values)
+        self.remark = self._dates.add_days(values)
+        self.found["date_order"] = self._dates.order
         return values
 
     def _is_number(self, cell: Cells) -> bool:
@@ -89,9 +92,15 @@ class TimeColumn:
     def _in_seconds(self, values: Floats) -> Floats:
         (low, low_place), (high, high_place) = min(self._extremes), max(self._extremes)
         unit: str | None = self._unit
+        size = max(high, -low)
+        if unit is None and self._old_unit:  # Unless that would put the times out of range.
+            latest = _LATEST * _PER_SECOND.get(self._old_unit, 1 / 86_400)
+            unit = self._old_unit if size < latest else None
+        # A unit that the size shows need not be remembered, and may not suit the next file.
+        self.found["time_unit"] = None if size >= _FROM_1973 and unit == _unit_of(size) else unit
         if unit is None:
             if (dates := _packed_dates(values, low, high)) is not None:
-                self.reading = "dates without separators"
+                self.remark = "dates without separators"
                 return dates
             if low >= _EXCEL_1970 and high <= _EXCEL_2064:
                 problem = f"may be seconds or a spreadsheet's count of days. {_SET_UNIT}"
@@ -99,7 +108,7 @@ class TimeColumn:
             if len(values) > 1 and values[:-1].min() > max(5 * abs(values[-1]), _FROM_1973):
                 problem = f"has too few digits, as if the file were cut off. {_SET_UNIT}"
                 raise CellError(low_place, f"{low:.15g}", problem + " if it is right")
-            unit = _unit_of(max(high, -low))
+            unit = _unit_of(size)
             if _unit_of(low) != unit:
                 problem = f"and {high:.0f} seem to be in different units. {_SET_UNIT}"
                 raise CellError(low_place, f"{low:.15g}", problem + " if they are not")
@@ -110,7 +119,7 @@ class TimeColumn:
         for time, value, place in (values.min(), low, low_place), (values.max(), high, high_place):
             if abs(time) >= _LATEST:
                 raise CellError(place, f"{value:.15g}", f"is out of range. {_SET_UNIT}")
-        self.reading = _UNIT_WORDS.get(unit, "spreadsheet days")
+        self.remark = _UNIT_WORDS.get(unit, "spreadsheet days")
         values += 0.0  # Turns −0.0 into 0.0.
         return values
 

@@ -1,46 +1,136 @@
-"""Tables whose columns have types: Parquet files and DataFrames."""
+"""Tables whose cells have types: Parquet, MatrixMarket, JSON lines and DataFrames."""
 
-from collections.abc import Generator
+import io
+from collections.abc import Callable, Generator, Iterable
+from itertools import chain, islice
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import msgspec
+import numpy as np
 import pyarrow as pa
 
-from rlsvdpp.datasets.reading.table import Block, Cells
+from rlsvdpp.datasets.reading.table import SAMPLE_ROWS, Block, Cells, cast, shown
 from rlsvdpp.runtime.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _BLOCK_ROWS = 2**18
-_SAMPLE_ROWS = 200
+_JSON = msgspec.json.Decoder(dict)
+_Batches = Callable[[list[str], int], Iterable[Any]]
 
 
-class ParquetTable:
+class ArrowTable:
+    """Record batches, which `batches` yields for the named columns."""
+
     row_word = "row"
 
-    def __init__(self, name: str, stream: Any) -> None:
-        from pyarrow import parquet
+    def __init__(self, name: str, header: list[str], total: int, batches: _Batches) -> None:
+        self.name, self._names, self._total, self._batches = name, header, total, batches
+        self.header: list[str] | None = header
+        self.form: dict[str, Any] = {}
+        self.remarks: list[str] = []
+        first = next(filter(len, batches(header, SAMPLE_ROWS)), None)
+        self.sample = [
+            _sampled(first[k][:SAMPLE_ROWS]) if first else [] for k in range(len(header))
+        ]
 
-        self.name = name
-        try:
-            self._file = parquet.ParquetFile(stream, pre_buffer=False)
-        except pa.ArrowException as error:
-            raise OSError(str(error)) from error
-        self.header: list[str] | None = self._file.schema_arrow.names
-        self.sample: list[list[str]] = []
+    def blocks(self, positions: list[int]) -> Generator[Block, None, None]:
+        names, done = [self._names[position] for position in positions], 0
+        for batch in filter(len, self._batches(names, _BLOCK_ROWS)):
+            batch.validate(full=True)
+            places = range(done + 1, done + len(batch) + 1)
+            done += len(batch)
+            yield Block([_plain(batch[name]) for name in names], places, done / self._total)
+
+
+def parquet_file(name: str, stream: Any) -> ArrowTable:
+    from pyarrow import parquet
+
+    file = parquet.ParquetFile(stream, pre_buffer=False, buffer_size=2**20)
+    return ArrowTable(
+        name,
+        file.schema_arrow.names,
+        file.metadata.num_rows,
+        lambda names, size: file.iter_batches(size, columns=names, use_threads=False),
+    )
+
+
+def parquet_folder(path: Path) -> ArrowTable:
+    from pyarrow import dataset
+
+    parts = dataset.dataset(path, format="parquet", partitioning="hive")
+    if keys := parts.partitioning.schema.names:  # As text, so that the id 007 stays 007.
+        texts = dataset.partitioning(pa.schema(dict.fromkeys(keys, pa.string())), flavor="hive")
+        if any("=" in folder.name for folder in path.iterdir()):
+            parts = dataset.dataset(path, format="parquet", partitioning=texts)
+    return ArrowTable(
+        str(path),
+        parts.schema.names,
+        parts.count_rows(),
+        lambda names, size: parts.to_batches(columns=names, batch_size=size, use_threads=False),
+    )
+
+
+def matrix_market(name: str, content: bytes) -> ArrowTable:
+    """Rows are users and columns items, numbered from 1 as in the file."""
+    from scipy.io import mminfo, mmread
+
+    try:
+        *_, count, form, field, _ = mminfo(io.BytesIO(content))
+        if form != "coordinate" or field == "complex" or count > len(content):
+            raise ValueError("it does not list as many real entries as its first lines promise")
+        matrix = mmread(io.BytesIO(content + b"\n"))
+    except (ValueError, OverflowError) as error:
+        raise OSError(str(error)) from error
+    table = pa.table({"user": matrix.row + 1, "item": matrix.col + 1, "rating": matrix.data})
+    header = table.column_names[: 2 if field == "pattern" else 3]
+    return ArrowTable(name, header, len(table), lambda _, size: table.to_batches(size))
+
+
+class JsonTable:
+    """One object on each line. Cells become text, as a key's type may vary from line to line."""
+
+    row_word = "line"
+
+    def __init__(
+        self, name: str, stream: io.TextIOWrapper, share_read: Callable[[], float]
+    ) -> None:
+        self.name, self._share_read = name, share_read
+        self._lines = ((k, line) for k, line in enumerate(stream, 1) if line.strip())
+        self._first = self._records(SAMPLE_ROWS)
+        self._names = list(dict.fromkeys(chain.from_iterable(self._first.values())))
+        self.header: list[str] | None = self._names
+        self.sample = [_texts(self._first, key) for key in self._names]
+        self.form: dict[str, Any] = {}
         self.remarks: list[str] = []
 
     def blocks(self, positions: list[int]) -> Generator[Block, None, None]:
-        names = [self._file.schema_arrow.names[position] for position in positions]
-        done, total = 0, self._file.metadata.num_rows
-        try:
-            for batch in self._file.iter_batches(_BLOCK_ROWS, columns=names, use_threads=False):
-                batch.validate(full=True)
-                places = range(done + 1, done + len(batch) + 1)
-                done += len(batch)
-                yield Block([_plain(batch[name]) for name in names], places, done / max(total, 1))
-        except (pa.ArrowException, KeyError) as error:
-            raise OSError(str(error)) from error
+        records = self._first
+        while records:
+            columns = [pa.array(_texts(records, self._names[k]), pa.string()) for k in positions]
+            yield Block(columns, np.array(list(records)), self._share_read())
+            records = self._records(2**13)
+
+    def _records(self, count: int) -> dict[int, dict]:
+        records = {}
+        for number, line in islice(self._lines, count):
+            try:
+                records[number] = _JSON.decode(line.lstrip("\ufeff"))
+            except (msgspec.DecodeError, RecursionError):
+                problem = "is not one whole JSON object. Save it as JSON lines or CSV"
+                raise InputError(f"{self.name}, line {number}: {shown(line)} {problem}.") from None
+        return records
+
+
+def _texts(records: dict[int, dict], key: str) -> list[str]:
+    return ["" if (cell := row.get(key)) is None else str(cell) for row in records.values()]
+
+
+def _sampled(cells: Cells) -> list[str]:
+    texts = cast(cells, pa.string())
+    return [""] * len(cells) if texts is None else [cell or "" for cell in texts.to_pylist()]
 
 
 class FrameTable:
@@ -61,8 +151,9 @@ class FrameTable:
         self.header = None if unnamed else [str(label) for label in frame.columns]
         self.sample = [
             ["" if pd.isna(cell) is True else str(cell) for cell in column]
-            for _, column in frame.head(_SAMPLE_ROWS).items()
+            for _, column in frame.head(SAMPLE_ROWS).items()
         ]
+        self.form: dict[str, Any] = {}
         self.remarks: list[str] = []
 
     def blocks(self, positions: list[int]) -> Generator[Block, None, None]:

@@ -1,0 +1,63 @@
+"""Values such as 0, −1 and 99 that may stand for "not rated"."""
+
+import re
+
+import numpy as np
+
+from rlsvdpp.datasets.ratings import Ratings
+from rlsvdpp.runtime.arrays import Floats, Indices
+
+_CUSTOMARY = re.compile(r"0|-?(9*[789]|77+|88+|127|128|255|32767|32768|65535|2147483647)(\.9+)?")
+_MOST_AT_ONE_END = 3
+_ENOUGH_ROWS = 20
+"""With fewer ratings beside a gap, chance could have left it."""
+_COMMON_SHARE = 0.05
+
+
+def markers_in(values: Floats, train: Ratings | None = None) -> list[float]:
+    """Values that end the range and stand apart, unless they are in `train`'s range."""
+    levels, counts = np.unique(values, return_counts=True)
+    found: list[float] = []
+    for side in (-1, 1, -1, 1):  # One end's marker can hide the other's, or a second one.
+        levels, counts = levels[::-1], counts[::-1]
+        sizes = range(1, min(_MOST_AT_ONE_END, len(levels) - 2) + 1)
+        n = next((n for n in sizes if _stand_apart(levels, counts, n, side)), 0)
+        found += levels[:n].tolist()
+        levels, counts = levels[n:], counts[n:]
+    if train is not None:
+        low, high = train.distinct_values[[0, -1]]
+        found = [value for value in found if not low <= value <= high]
+    return sorted(found)
+
+
+def _stand_apart(levels: Floats, counts: Indices, n: int, side: int) -> bool:
+    """Whether the first n levels do. `side` is 1 where they are the lowest, and else −1."""
+    ends, rest, count = levels[:n], levels[n:], counts[:n].sum()
+    depths = abs(rest - rest[0])
+    gap, span = abs(rest[0] - ends[-1]), depths[-1]
+    if not all(_CUSTOMARY.fullmatch(f"{end:.15g}") or end < 0 <= rest.min() for end in ends):
+        # Any value is suspect far beyond a full scale, but not beyond the thin tail of counts.
+        edge = counts[n:][depths <= span / 10].sum()
+        return bool(
+            gap > 2 * span and len(rest) > 3 and edge >= max(_ENOUGH_ROWS, counts.sum() / 100)
+        )
+    is_common = count >= max(_ENOUGH_ROWS, _COMMON_SHARE * counts.sum())
+    if gap > 1.5 * np.median(np.diff(depths)):
+        is_sharp = counts[n:][depths < gap].sum() >= _ENOUGH_ROWS
+        return bool(is_sharp or is_common or gap > max(5 * span, 50))
+    beside_rarest = counts[n] <= 2 * counts[n:].min() + 5
+    is_floor = side == 1 and ends[0] >= -1 and len(rest) > 2
+    return bool(is_floor and is_common and beside_rarest and counts[:n].min() > 2 * counts[n])
+
+
+def marker_advice(values: Floats, markers: list[float], unrated: tuple[float, ...] | None) -> str:
+    rest = values[~np.isin(values, markers)]
+    listed = ", ".join(f"{value:.15g}" for value in sorted([*markers, *(unrated or ())]))
+    found = " and ".join(f"{value:.15g}" for value in markers)
+    accept = f"data.scale=[{values.min():.15g}, {values.max():.15g}]" if unrated else None
+    others = f"the other ratings, {rest.min():g} to {rest.max():g}" if len(rest) else "the scale"
+    return (
+        f'{found} (in {len(values) - len(rest):,} of {len(values):,} rows) may mean "not rated", '
+        f"as it stands apart from {others}. To drop those rows, --set 'data.unrated=[{listed}]'; "
+        f"if they are ratings, --set '{accept or 'data.unrated=[]'}'"
+    )
