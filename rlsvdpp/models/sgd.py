@@ -41,6 +41,8 @@ class Visits:
     items: Codes
     values: Floats
     n_items: int
+    n_absent: int = 0
+    """Users who have a code, but no ratings and no place in `users`."""
 
 
 def run_sgd(
@@ -74,14 +76,15 @@ def sgd_states(
 ) -> Iterator[Factors]:
     """Yields before the first epoch and after each one. No user may list an item twice."""
     implicit = hasattr(algorithm, "lr_yj")
-    biased = getattr(algorithm, "biased", True)
+    biased = implicit or bool(algorithm.biased)
     learned = ["bu", "bi"] * biased + ["pu", "qi"] + ["yj"] * implicit
     steps = []
     for name in ("bu", "bi", "pu", "qi", "yj"):
         rate = float(getattr(algorithm, f"lr_{name}")) if name in learned else 0.0
         steps += [rate, 1 - rate * float(getattr(algorithm, f"reg_{name}", 0))]
 
-    n_users, n_items, n_factors = len(visits.users), visits.n_items, algorithm.n_factors
+    n_users, n_items = len(visits.users) + visits.n_absent, visits.n_items
+    n_factors = int(algorithm.n_factors)
     # Surprise's order of draws.
     pu, qi, yj = (_drawn(algorithm, n, random) for n in (n_users, n_items, n_items * implicit))
     bu, bi = np.zeros(n_users), np.zeros(n_items)
@@ -95,7 +98,7 @@ def sgd_states(
     yield pu, qi, yj
     for _ in range(algorithm.n_epochs):
         _epoch(*order, float(mean) * biased, tuple(steps), bu, bi, pu, qi, yj, scratch)
-        algorithm.bu[visits.users] = bu
+        algorithm.bu[visits.users] = bu[: len(visits.users)]
         yield pu, qi, yj
 
 
@@ -112,7 +115,7 @@ def require_converged(algorithm: Any) -> None:
 
 
 def _drawn(algorithm: Any, n_rows: int, random: np.random.RandomState) -> Floats:
-    factors = aligned_zeros((n_rows, algorithm.n_factors))
+    factors = aligned_zeros((n_rows, int(algorithm.n_factors)))
     for first in range(0, n_rows, _ROWS_PER_DRAW):  # In blocks, to hold no second copy.
         block = factors[first : first + _ROWS_PER_DRAW, : algorithm.n_factors]
         block[:] = random.normal(algorithm.init_mean, algorithm.init_std_dev, block.shape)

@@ -4,6 +4,7 @@ import json
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from typing import Any
 
 from rlsvdpp.report.text import csv_field, latex_text, markdown_text, terminal_text
@@ -68,31 +69,36 @@ def _csv_cell(value: Any) -> str:
 
 
 def _print_terminal(table: Table) -> None:
-    from rich import box
+    """Laid out here, since Rich's own tables take a millisecond for each row."""
+    from rich.cells import cell_len
     from rich.console import Console
-    from rich.measure import Measurement
-    from rich.table import Table as Grid
 
     console = Console(markup=False, emoji=False, highlight=False)
-    grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
-    for position, heading in enumerate(table.headings):
-        is_text = position < table.text_columns
-        grid.add_column(terminal_text(heading), justify="left" if is_text else "right")
-    for row in table.rows:
-        grid.add_row(*map(terminal_text, row))
+    head = [[*map(terminal_text, table.headings)]]
+    body = [[*map(terminal_text, row)] for row in table.rows]
 
-    def excess() -> int:
-        unbounded = console.options.update_width(10_000)
-        return Measurement.get(console, unbounded, grid).maximum - console.width
+    def widths() -> list[int]:
+        return [max(map(cell_len, column)) for column in zip_longest(*head, *body, fillvalue="")]
 
-    if excess() > 0:
-        grid.padding = 0  # Narrower gaps read better than folded numbers.
-    if excess() > 0:
-        for column, heading in zip(grid.columns, table.headings, strict=True):
-            column.header = terminal_text(heading).replace(" ", "\n")
-    console.width += max(excess(), 0)  # The terminal may wrap a line, but no number is cut.
-    console.print(terminal_text(table.title), style="bold")
-    console.print(grid)
+    gap = "  "
+    if sum(widths()) + 2 * (len(table.headings) - 1) > console.width:
+        gap = " "  # Narrower gaps read better than folded numbers.
+    if sum(widths()) + len(table.headings) - 1 > console.width:
+        upwards = zip_longest(*(heading.split(" ")[::-1] for heading in head[0]), fillvalue="")
+        head = [*map(list, upwards)][::-1]
+    sizes = widths()
+
+    def line(cells: Sequence[str]) -> str:
+        padding = (" " * (size - cell_len(cell)) for cell, size in zip(cells, sizes, strict=False))
+        return gap.join(
+            cell + spaces if position < table.text_columns else spaces + cell
+            for position, (cell, spaces) in enumerate(zip(cells, padding, strict=False))
+        )
+
+    width = cell_len(line(head[0]))
+    console.width = max(console.width, width)  # The terminal may wrap a line, but no number is cut.
+    console.print(terminal_text(table.title), *map(line, head), style="bold", sep="\n")
+    print(("-" if console.options.ascii_only else "─") * width, *map(line, body), sep="\n")
     if table.notes:
         console.print()
     for note in table.notes:
