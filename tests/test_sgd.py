@@ -128,3 +128,23 @@ def test_a_diverged_candidate_loses_even_where_the_top_rating_would_win(kind):
     with pytest.warns(RuntimeWarning, match="diverged"):
         search.fit(data)
     assert search.best_index == {"rmse": 1, "mae": 1, "fcp": 1}
+
+
+@pytest.mark.parametrize("split_lanes", [True, False])
+@pytest.mark.parametrize(
+    ("kind", "parameters"),
+    [
+        (0, {"lr_all": 0.02, "reg_all": 3}),
+        (0, {"lr_pu": 0.01, "reg_pu": 100}),  # No scale can hold a decay of 0.
+        (1, {"lr_yj": 0.02, "reg_yj": 0.007}),
+        (1, {"reg_yj": 0.3}),
+    ],
+)
+def test_wide_rows_match_stock_on_either_kind_of_processor(
+    monkeypatch, split_lanes, kind, parameters
+):
+    monkeypatch.setattr("rlsvdpp.models.sgd.SPLIT_LANES", split_lanes)
+    stock, fast = (
+        each(n_factors=70, random_state=0, **parameters).fit(trainset()) for each in PAIRS[kind]
+    )
+    assert estimates(fast) == pytest.approx(estimates(stock), abs=1e-9)

@@ -22,10 +22,20 @@ import numpy as np
 from rlsvdpp.runtime.arrays import Array, Codes, Floats, Indices
 from rlsvdpp.runtime.compiled import kernel
 from rlsvdpp.runtime.errors import DivergedError
-from rlsvdpp.runtime.simd import WIDTH, aligned_zeros, load, prefetch, spread, store, total
+from rlsvdpp.runtime.simd import (
+    SPLIT_LANES,
+    WIDTH,
+    aligned_zeros,
+    load,
+    prefetch,
+    spread,
+    store,
+    total,
+)
 
 _LOOKAHEAD = 4
 _USERS_AHEAD = 16
+_WIDE_ROW = 64
 _RUNAWAY = 1e30
 _ROWS_PER_DRAW = 4096
 Factors = tuple[Floats, Floats, Floats]
@@ -95,9 +105,15 @@ def sgd_states(
     # Unsigned indices spare Numba's test for negative ones.
     order = (visits.users, visits.starts, visits.items.view(np.uint32), visits.values)
     scratch = aligned_zeros((2, n_factors))
+    # Numba compiles away the branches for an argument that is None, which frees registers.
+    (lr_p, d_p), (lr_y, d_y) = steps[4:6], steps[8:]
+    track_z = True if implicit and (d_y != d_p or lr_p + lr_y == 0) else None
+    scalable = 0 < d_p <= 1 and d_p ** np.diff(visits.starts).max(initial=0) > 1e-100
+    wide = True if SPLIT_LANES and n_factors >= _WIDE_ROW and scalable and not track_z else None
+    state = (bu, bi, pu, qi, yj, scratch)
     yield pu, qi, yj
     for _ in range(algorithm.n_epochs):
-        _epoch(*order, float(mean) * biased, tuple(steps), bu, bi, pu, qi, yj, scratch)
+        _epoch(*order, float(mean) * biased, tuple(steps), *state, track_z, wide)
         algorithm.bu[visits.users] = bu[: len(visits.users)]
         yield pu, qi, yj
 
@@ -136,17 +152,20 @@ def _epoch(
     qi: Floats,
     yj: Floats,
     z: Floats,
+    track_z: bool | None,
+    wide: bool | None,
 ) -> None:
     """pu[u] holds w while u is visited; z[0] is the running z and z[1] is z₀.
 
     bu is in the order of visits, since a cache miss on it would stall each user's whole chain.
+    `wide` rows are bound by arithmetic, not by that chain, so they take the fewest operations:
+    pu[u] holds w / scale, which spares its decay, and the next dot product waits for e.
     """
     lr_bu, d_bu, lr_bi, d_bi, lr_p, d_p, lr_q, d_q, lr_y, d_y = steps
     width, last_row = pu.shape[1], len(items) - 1
     implicit_width = width if len(yj) else 0
     lr_w = lr_p + lr_y
-    track_z = len(yj) > 0 and (d_y != d_p or lr_w == 0)
-    zero = spread(0.0)
+    zero, growth = spread(0.0), 1 / d_p
     for k in range(len(users)):
         u, first, stop = users[k], starts[k], starts[k + 1]
         if k + _USERS_AHEAD < len(users):
@@ -161,13 +180,13 @@ def _epoch(
             z0 = z0 * norm
             w = load(pu, u, f) + z0
             store(pu, u, f, w)
-            store(z, 0, f, z0 if track_z else w)
+            store(z, 0, f, w if track_z is None else z0)
             store(z, 1, f, z0)
 
         product = zero
         for f in range(0, width, WIDTH):
             product = product + load(qi, items[first], f) * load(pu, u, f)
-        dot, user_bias = total(product), bu[k]
+        dot, user_bias, scale, lr_scaled = total(product), bu[k], 1.0, lr_w
         for t in range(first, stop):
             i = items[np.uint64(t)]
             following = items[np.uint64(t + 1 if t < last_row else last_row)]
@@ -175,25 +194,34 @@ def _epoch(
             e = values[np.uint64(t)] - mean - bi[i] - user_bias - dot
             user_bias = d_bu * user_bias + lr_bu * e
             bi[i] = d_bi * bi[i] + lr_bi * e
-            # The next dot product is linear in e. Its two parts need not wait for e, which
-            # takes the slow sums off the chain that links one rating to the next.
-            fixed, slope = zero, zero
+            fixed, slope, step_q = zero, zero, spread(lr_q * scale * e)
+            if wide is not None:
+                scale, lr_scaled = scale * d_p, lr_scaled * growth
             for f in range(0, width, WIDTH):
                 prefetch(qi, soon, f)
                 w, q, q_next = load(pu, u, f), load(qi, i, f), load(qi, following, f)
-                store(qi, i, f, spread(d_q) * q + spread(lr_q * e) * w)
-                w = spread(d_p) * w
-                if track_z:
+                store(qi, i, f, spread(d_q) * q + step_q * w)
+                if wide is None:
+                    w = spread(d_p) * w
+                if track_z is not None:
                     w = w + spread(d_y - d_p) * load(z, 0, f)
                     store(z, 0, f, spread(d_y) * load(z, 0, f) + spread(lr_y * e) * q)
-                fixed, slope = fixed + q_next * w, slope + q_next * q
-                store(pu, u, f, w + spread(lr_w * e) * q)
-            dot = total(fixed) + e * (lr_w * total(slope))
+                w_next = w + spread(lr_scaled * e) * q
+                store(pu, u, f, w_next)
+                if wide is None:
+                    # The next dot product is linear in e. Its two parts need not wait for e, which
+                    # takes the slow sums off the chain that links one rating to the next.
+                    fixed, slope = fixed + q_next * w, slope + q_next * q
+                else:
+                    fixed = fixed + q_next * w_next
+            dot = total(fixed) + e * (lr_w * total(slope)) if wide is None else scale * total(fixed)
         bu[k] = user_bias
+        for f in range(0, 0 if wide is None else width, WIDTH):
+            store(pu, u, f, spread(scale) * load(pu, u, f))
 
         for f in range(0, implicit_width, WIDTH):
             w, z0 = load(pu, u, f), load(z, 1, f)
-            if track_z:
+            if track_z is not None:
                 gained = load(z, 0, f) - decay * z0
             else:  # z[0] holds the first w, and z has had its share of all that w gained.
                 gained = spread(lr_y / lr_w) * (w - decay * load(z, 0, f))

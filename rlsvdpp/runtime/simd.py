@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, codegen, config
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from rlsvdpp.runtime.arrays import Array
@@ -20,6 +20,9 @@ from rlsvdpp.runtime.arrays import Array
 LANE_BYTES = 64
 WIDTH = LANE_BYTES // 8
 """The float64 values in a lane. A float32 lane holds twice as many."""
+_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+SPLIT_LANES = "+avx512f" not in _FEATURES
+"""Whether a lane takes several registers, and each operation on it several instructions."""
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: Any = np.float64) -> Array:
