@@ -135,6 +135,7 @@ def test_the_stopwatch_leaves_out_its_helpers_compiling_but_not_another_jobs(clo
         other.submit(another_job).result()
     clock(10_000)
     assert watch.seconds == 1 + 2
+    assert sys.getswitchinterval() == pytest.approx(0.005)
 
 
 def test_the_stopwatch_leaves_out_the_wait_for_another_threads_compiling():

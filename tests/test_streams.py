@@ -44,7 +44,7 @@ def run(folder, body, redirection="", **streams):
     ],
 )
 def test_a_failed_stream_costs_no_file(tmp_path, redirection, status, errors):
-    body = "say('note'); sys.stdin.buffer.read(0); print('x' * 99999)"
+    body = "say('note'); assert os.open('job.py', os.O_RDONLY) > 2; print('x' * 99999)"
     done = run(tmp_path, body, redirection)
     assert (done.returncode, (tmp_path / "saved").read_text()) == (status, "whole")
     assert done.stderr.decode().startswith(errors)

@@ -47,11 +47,12 @@ class GuardedOutput(io.TextIOWrapper):
 def guard_streams() -> GuardedOutput:
     """Replace sys.stdout and sys.stderr, and return the first."""
     # A closed stream's number would go to the next file that is opened.
-    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+    for name in ("stdin", "stdout", "stderr"):
         if getattr(sys, name) is None:
-            descriptor = os.open(os.devnull, os.O_RDONLY)  # Reads find nothing, and writes fail.
+            descriptor = os.open(os.devnull, os.O_RDONLY)  # So that writes still fail.
             os.set_inheritable(descriptor, True)
-            setattr(sys, name, os.fdopen(descriptor, mode))
+            if name != "stdin":
+                setattr(sys, name, os.fdopen(descriptor, "w"))
     sys.stderr = GuardedOutput(sys.stderr)
     sys.stdout = output = GuardedOutput(sys.stdout, inert=True)
     return output

@@ -1,5 +1,6 @@
 """The one way that the project compiles with Numba, and a clock that leaves compiling out."""
 
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -54,9 +55,16 @@ class Stopwatch:
 
 
 class _CompilerListener(event.Listener):
+    depth, usual_interval = 0, sys.getswitchinterval()
+
     def on_start(self, happening: Any, step: int = 1) -> None:
         thread = threading.current_thread()
         with _lock:
+            # A fit beside the compiler would otherwise wait 5 ms for the GIL after every kernel.
+            if self.depth == 0:
+                self.usual_interval = sys.getswitchinterval()
+            self.depth += step
+            sys.setswitchinterval(1e-4 if self.depth else self.usual_interval)
             for watch in _running:
                 if thread is watch.owner or not (thread in watch.strangers or thread in _timed):
                     watch.pause(step)
