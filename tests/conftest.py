@@ -36,3 +36,15 @@ def cli(tmp_path, monkeypatch):
         return result
 
     return run
+
+
+@pytest.fixture
+def file(tmp_path):
+    """Writes text or bytes to one file, and gives its path."""
+
+    def write(content):
+        path = tmp_path / "ratings"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return write

@@ -37,14 +37,22 @@ class Handler(BaseHTTPRequestHandler):
         if self.path == "/silent":
             self.server.finished.wait()
             return
-        bodies = {"/ml-1m.zip": ARCHIVE, "/cut": ARCHIVE, "/long": ARCHIVE * 2, "/page": b"<html>"}
+        if self.path.startswith("/once-"):
+            is_first = len(self.server.agents) == 1
+            self.path = self.path.replace("once-", "") if is_first else "/ml-1m.zip"
+        if self.path == "/busy":
+            self.send_error(503)
+            return
+        bodies = {"/long": ARCHIVE * 2, "/page": b"<html>", "/long-page": b"<html>" * 10**5}
+        bodies |= dict.fromkeys(["/ml-1m.zip", "/cut", "/cut-unsized"], ARCHIVE)
         if self.path not in bodies:
             self.send_error(404)
             return
         self.send_response(200)
-        self.send_header("Content-Length", len(bodies[self.path]))
+        if self.path != "/cut-unsized":
+            self.send_header("Content-Length", len(bodies[self.path]))
         self.end_headers()
-        self.wfile.write(bodies[self.path][: 100 if self.path == "/cut" else None])
+        self.wfile.write(bodies[self.path][: 100 if "cut" in self.path else None])
 
     def log_message(self, *_):
         pass
@@ -55,6 +63,7 @@ def server(monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.agents, server.finished = [], threading.Event()
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        monkeypatch.setattr(download, "RETRY_SECONDS", (0, 0), raising=False)
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         monkeypatch.setattr(movielens, "HOME", f"http://127.0.0.1:{server.server_port}")
         checksum = hashlib.sha256(ARCHIVE).hexdigest()
@@ -89,7 +98,9 @@ def test_a_missing_set_is_downloaded_with_progress(tmp_path):
 
 def test_from_a_file(cli, tmp_path, server):
     (tmp_path / "good.zip").write_bytes(ARCHIVE)
-    (tmp_path / "bad.zip").write_bytes(ARCHIVE[:-1])
+    (tmp_path / "bad.zip").write_bytes(ARCHIVE.replace(b"Terms", b"Other"))
+    (tmp_path / "page.zip").write_text("<html>")
+    assert "sign-in" in cli("download", "--from-file", "page.zip", status=2).stderr
     assert "no file" in cli("download", "--from-file", "absent.zip", status=2).stderr
     assert "checksum" in cli("download", "--from-file", "bad.zip", status=2).stderr
     cli("download", "--from-file", "good.zip")
@@ -110,7 +121,8 @@ def test_files_already_in_the_folder_are_kept(cli, tmp_path):
         ("absent", "404", "--from-file"),
         ("cut", "broke off", "--from-file"),
         ("silent", "timed out", "--from-file"),
-        ("page", "checksum", "--data"),
+        ("busy", "503", "--from-file"),
+        ("page", "sign-in page", "--from-file"),
         ("long", "checksum", "--data"),
     ],
 )
@@ -120,6 +132,19 @@ def test_a_failure_leaves_nothing(cli, tmp_path, monkeypatch, path, reason, way_
     message = cli("download", "--url", f"{movielens.HOME}/{path}", status=1).stderr
     assert reason in message and way_on in message
     assert not list((tmp_path / "data").iterdir())
+
+
+@pytest.mark.parametrize("fault", ["busy", "cut", "cut-unsized"])
+def test_a_passing_fault_is_retried(cli, tmp_path, server, fault):
+    cli("download", "--url", f"{movielens.HOME}/once-{fault}")
+    assert contents(tmp_path / "data") == FILES
+    assert len(server.agents) == 2
+
+
+@pytest.mark.parametrize("path", ["page", "long-page", "absent"])
+def test_a_lasting_fault_is_neither_retried_nor_called_a_new_release(cli, server, path):
+    run = cli("download", "ml-latest-small", "--url", f"{movielens.HOME}/{path}", status=1)
+    assert "release" not in run.stderr and len(server.agents) == 1
 
 
 def test_a_full_disk_leaves_nothing(cli, tmp_path, monkeypatch):

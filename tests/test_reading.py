@@ -126,16 +126,6 @@ for _form in (
     FORMS[_form] = lambda rows, form=_form: timed(lambda time: time.strftime(form), rows)
 
 
-@pytest.fixture
-def file(tmp_path):
-    def write(content):
-        path = tmp_path / "ratings"
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return path
-
-    return write
-
-
 @pytest.mark.parametrize("block", [1000, 2**20])
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_gives_the_same_ratings(file, monkeypatch, form, block):

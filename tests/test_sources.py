@@ -1,5 +1,11 @@
 """Which ratings `data.source` and `data.test` name."""
 
+import re
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
 import pytest
 
 from rlsvdpp.config import load_config
@@ -79,3 +85,50 @@ def test_real_sets(load, real_data, name, counts):
     assert ratings.times.min() > 8e8
     assert titles.keys() >= set(ratings.item_ids)
     assert any("é" in title for title in titles.values())
+
+
+def from_frame(frame, test=None, **data):
+    return load_ratings(
+        load_config(None, {"data": data}).data, Path(), frame=frame, test_frame=test
+    )
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_k_core_is_what_naive_peeling_leaves(seed):
+    rows = np.random.default_rng(seed).integers(0, 40, (220, 2)).astype(str).tolist()
+    pairs = set(map(tuple, rows))
+    for _ in rows:
+        users, items = Counter(u for u, _ in pairs), Counter(i for _, i in pairs)
+        pairs = {(u, i) for u, i in pairs if users[u] >= 4 and items[i] >= 3}
+    frame = pd.DataFrame(rows, columns=["user", "item"])
+    core = from_frame(frame, min_ratings={"user": 4, "item": 3}).ratings
+    kept = zip(core.user_ids[core.users], core.item_ids[core.items], strict=True)
+    assert sorted(kept) == sorted(tuple(row) for row in rows if tuple(row) in pairs)
+    assert 0 < len(core) < len(rows)
+    with pytest.raises(InputError, match=r"Nothing is left.*data\.min_ratings"):
+        from_frame(frame, min_ratings={"user": 9, "item": 9})
+
+
+def test_titles_beside_the_ids_or_in_a_file(load, tmp_path):
+    frame = pd.DataFrame({"user": [1, 2, 1], "item": [7, 7, 8], "rating": [1, 2, 3]})
+    titled = frame.assign(title=["Up", "Up", "Heat"])
+    titled.to_csv("r.csv")
+    assert load("r.csv").titles() == from_frame(titled).titles() == {"7": "Up", "8": "Heat"}
+    assert from_frame(frame.assign(title=["Great!", "Dull", "So-so"])).titles() == {}
+    assert from_frame(frame.assign(name="Ann")).titles() == {}
+    Path("titles.csv").write_text("id,title\n7.0,Alien\n9.0,Big\n")
+    assert from_frame(titled, titles="titles.csv").titles() == {"7": "Alien"}
+    with pytest.raises(InputError, match="none of the items"):
+        from_frame(frame.assign(item=1), titles="titles.csv")
+
+
+def test_a_test_part_needs_ratings_if_the_training_part_has_them():
+    frame = pd.DataFrame({"user": [1, 2], "item": 7, "rating": [1, 2]})
+    with pytest.raises(InputError, match=r"data\.columns\.rating=none"):
+        from_frame(frame, frame[["user", "item"]])
+
+
+def test_columns_that_could_be_the_time_are_named():
+    frame = pd.DataFrame({"user": [1], "item": 7, "rating": 1, "order_id": 10**9, "pages": 300})
+    frame = frame.assign(date_added="Sat Apr 02 18:44:18 -0700 2011", seen=9 * 10**8)
+    assert re.findall("'(.*?)'", from_frame(frame).time_advice) == ["date_added", "seen"]

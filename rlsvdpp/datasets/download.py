@@ -1,6 +1,7 @@
 """Fetching a MovieLens set into the data folder, whole or not at all."""
 
 import hashlib
+import time
 import zipfile
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
@@ -12,6 +13,8 @@ from rlsvdpp.runtime.errors import InputError, RlsvdppError
 from rlsvdpp.runtime.progress import Progress, notes, silent
 
 TIMEOUT_SECONDS = 30
+RETRY_SECONDS = (1, 4)
+_NOT_AN_ARCHIVE = "not a zip archive, but perhaps a network's sign-in page or a proxy's notice"
 _CHUNK = 2**16
 
 
@@ -26,6 +29,8 @@ def download_set(
     with TemporaryFile(dir=data_dir) as archive:
         notes.info("Downloading %s (%.1f MB) from %s", known.name, known.size / 1e6, url)
         _fetch(known, url, archive, progress)
+        if not _starts_as_zip(archive):
+            raise _failure(known, url, f"the reply is {_NOT_AN_ARCHIVE}")
         if not _is_published(known, archive):
             raise RlsvdppError(_mismatch(known, url))
         _unpack(known, archive, data_dir)
@@ -36,58 +41,66 @@ def unpack_set(known: MovieLens, path: Path, data_dir: Path) -> None:
     if not path.is_file():
         raise InputError(f"There is no file {path}. --from-file takes {known.name}.zip.")
     with path.open("rb") as archive:
+        if not (_starts_as_zip(archive) and zipfile.is_zipfile(archive)):
+            raise InputError(f"{path} is cut off, or {_NOT_AN_ARCHIVE}. Download it again.")
         if not _is_published(known, archive):
             raise InputError(_mismatch(known, str(path)))
         _unpack(known, archive, data_dir)
 
 
-class _Meter:
-    """The progress bar that pooch expects, which also stops an endless reply."""
-
-    total = 0
-
-    def __init__(self, known: MovieLens, url: str, archive: Any, progress: Progress) -> None:
-        self._known, self._url, self._archive, self._progress = known, url, archive, progress
-
-    def update(self, _: int) -> None:
-        done = self._archive.tell()
-        if done > self._known.size:
-            raise RlsvdppError(_mismatch(self._known, self._url))
-        self._progress(f"Downloading {self._known.name}", done, self._known.size)
-
-    def reset(self) -> None:
-        pass
-
-    def close(self) -> None:
-        pass
-
-
 def _fetch(known: MovieLens, url: str, archive: Any, progress: Progress) -> None:
-    import pooch
     import requests
 
-    downloader = pooch.HTTPDownloader(
-        progressbar=_Meter(known, url, archive, progress),
-        chunk_size=_CHUNK,
-        timeout=TIMEOUT_SECONDS,
-        headers={"User-Agent": f"rlsvdpp/{__version__}"},
+    for wait in (*RETRY_SECONDS, None):
+        try:
+            return _stream(known, url, archive, progress)
+        except (requests.RequestException, ValueError) as error:
+            may_pass = False
+            if isinstance(error, requests.HTTPError) and error.response is not None:
+                status = error.response.status_code
+                reason = f"the server answered {status} {error.response.reason}"
+                may_pass = status in (408, 429) or status >= 500
+            elif isinstance(error, requests.exceptions.SSLError):
+                reason = "the server's certificate could not be verified"
+            elif isinstance(error, ValueError):
+                reason = "the address or the reply is malformed"
+            else:
+                reason, may_pass = "the connection failed, broke off or timed out", True
+            if wait is None or not may_pass:
+                raise _failure(known, url, reason) from error
+            notes.info("Trying again in %g s, as %s.", wait, reason)
+            time.sleep(wait)
+
+
+def _stream(known: MovieLens, url: str, archive: Any, progress: Progress) -> None:
+    import requests
+
+    archive.seek(0)
+    archive.truncate()
+    headers = {"User-Agent": f"rlsvdpp/{__version__}"}
+    with requests.get(url, headers=headers, stream=True, timeout=TIMEOUT_SECONDS) as reply:
+        reply.raise_for_status()
+        for chunk in reply.iter_content(_CHUNK):
+            archive.write(chunk)
+            if archive.tell() > known.size:  # The reply may be endless.
+                return
+            progress(f"Downloading {known.name}", archive.tell(), known.size)
+    # Without a stated length, only the archive's missing end shows a broken connection.
+    if _starts_as_zip(archive) and not zipfile.is_zipfile(archive):
+        raise requests.ConnectionError
+
+
+def _failure(known: MovieLens, url: str, reason: str) -> RlsvdppError:
+    return RlsvdppError(
+        f"Could not download {url}: {reason}. Try again, or get {known.name}.zip another way "
+        f"and run\n  rlsvdpp download {known.name} --from-file {known.name}.zip\n"
+        "or name a mirror with --url."
     )
-    try:
-        downloader(url, archive, None)
-    except (requests.RequestException, ValueError) as error:
-        if isinstance(error, requests.HTTPError) and error.response is not None:
-            reason = f"the server answered {error.response.status_code} {error.response.reason}"
-        elif isinstance(error, requests.exceptions.SSLError):
-            reason = "the server's certificate could not be verified"
-        elif isinstance(error, ValueError):
-            reason = "the address or the reply is malformed"
-        else:
-            reason = "the connection failed, broke off or timed out"
-        raise RlsvdppError(
-            f"Could not download {url}: {reason}. Try again, or get {known.name}.zip another way "
-            f"and run\n  rlsvdpp download {known.name} --from-file {known.name}.zip\n"
-            "or name a mirror with --url."
-        ) from error
+
+
+def _starts_as_zip(archive: Any) -> bool:
+    archive.seek(0)
+    return bool(archive.read(2) == b"PK")
 
 
 def _is_published(known: MovieLens, archive: Any) -> bool:

@@ -78,6 +78,7 @@ def read_rating_file(
     name: str | None = None,
     remembered: DataConfig | None = None,
     train: Ratings | None = None,
+    asks: bool = True,
 ) -> RatingFile:
     """Ratings or interactions. `name` stands for the source in the summary note."""
     rows = _read(source, Job(_RATINGS, data, remembered or _DEFAULTS, train), progress, name)
@@ -85,7 +86,8 @@ def read_rating_file(
     has_ratings = "rating" in columns
     values = columns.setdefault("rating", np.ones(0 if has_ratings else rows.count))
     keep = ~np.isin(values, data.unrated) if has_ratings and data.unrated else slice(None)
-    if data.unrated != () and data.scale is None and (markers := markers_in(values[keep], train)):
+    asks = asks and has_ratings and data.unrated != () and data.scale is None
+    if asks and (markers := markers_in(values[keep], train)):
         row = int((values == markers[0]).argmax())
         raise rows.error("rating", row, marker_advice(values[keep], markers, data.unrated))
     del values
@@ -114,11 +116,11 @@ def read_history(
     old = remembered or _DEFAULTS
     data = structs.replace(
         data,
-        unrated=(old.unrated or ()) if data.unrated is None else data.unrated,
+        unrated=old.unrated if data.unrated is None else data.unrated,
         scale=data.scale or old.scale,
         skip_incomplete=data.skip_incomplete or old.skip_incomplete,
     )
-    return read_rating_file(source, data, remembered=old, train=train)
+    return read_rating_file(source, data, remembered=old, train=train, asks=False)
 
 
 def read_requests(

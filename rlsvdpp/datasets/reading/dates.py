@@ -5,8 +5,6 @@ together, when all of them can show whether the day or the month comes first.
 """
 
 import re
-from contextlib import suppress
-from datetime import UTC, datetime
 from functools import lru_cache
 
 import numpy as np
@@ -24,13 +22,11 @@ _CLOCK = re.compile(
     re.IGNORECASE,
 )
 _NOISE = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b|(?<=sep)t\b")
-_MONTHS = "january february march april may june july august september october november december"
-_MONTH_NUMBERS = {
-    name: number for number, month in enumerate(_MONTHS.split(), 1) for name in (month, month[:3])
-}
-_ORDERS = {"day-first": (2, 1, 0), "month-first": (2, 0, 1), "year-first": (0, 1, 2)}
-"""Where the year, the month and the day stand."""
+_ORDERS = {"day-first": "%d %m %Y", "month-first": "%m %d %Y", "year-first": "%y %m %d"}
+_PLAIN = ("%Y %m %d", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %B %Y", "%B %d %Y", "%Y %B %d")
+"""Forms that no order changes."""
 _LONGEST_CLOCK = 40
+_MOST_DAYS = 100_000
 _NOT_A_TIME = "is not a date or time that can be read. Write it like 2024-01-31 18:30:00"
 
 
@@ -39,7 +35,6 @@ class SpeltDates:
         self.order, self._remembered = order, remembered
         self._codes: dict[str, int] = {}
         self._examples: list[tuple[int, str]] = []
-        self._readings: dict[str, list[float]] = {name: [] for name in _ORDERS}
         self._blocks: list[tuple[int, Codes]] = []
 
     def add_clocks(self, cells: Cells, places: Places, first_row: int) -> Floats:
@@ -56,7 +51,10 @@ class SpeltDates:
         names = days.dictionary.to_pylist()
         for day, row in zip(names, rows, strict=True):
             if day not in self._codes:
-                self._learn(day, places[row], cells[row].as_py())
+                self._codes[day] = len(self._codes)
+                self._examples.append((places[row], cells[row].as_py()))
+        if len(self._codes) > _MOST_DAYS:
+            self._readings()  # Text that is no date is refused before it fills the memory.
         codes = np.array([self._codes[day] for day in names], np.int32)
         self._blocks.append((first_row, codes[indices]))
         return seconds
@@ -65,61 +63,50 @@ class SpeltDates:
         """Adds each row's day to its clock, and says how the days were read."""
         if not self._blocks:
             return "dates"
-        order = self._settled_order()
-        midnights = np.array(self._readings[order])
+        days = self._readings()
+        order = self._settled_order({self.order: days[self.order]} if self.order else days)
         for first_row, codes in self._blocks:
-            times[first_row : first_row + len(codes)] += midnights[codes]
-        plain = self._readings["day-first"] == self._readings["month-first"]
-        if plain and order != "year-first":
+            times[first_row : first_row + len(codes)] += days[order][codes]
+        if order != "year-first" and np.array_equal(days["day-first"], days["month-first"]):
             return "dates"
         self.order = order
         return f"{order} dates"
 
-    def _learn(self, day: str, place: int, cell: str) -> None:
-        for order, midnight in zip(_ORDERS, _midnights(day), strict=True):
-            self._readings[order].append(midnight)
-        if all(np.isnan(readings[-1]) for readings in self._readings.values()):
-            raise CellError(place, cell, _NOT_A_TIME)
-        self._codes[day] = len(self._codes)
-        self._examples.append((place, cell))
+    def _readings(self) -> dict[str, Floats]:
+        """Each day's Unix time under each order; NaN where it is no date in that order."""
+        words = [re.findall("[0-9]+|[a-z]+", _NOISE.sub("", day.lower())) for day in self._codes]
+        texts = [" ".join(parts) if len(parts) == 3 else "" for parts in words]
+        days = {order: _midnights(texts, [*_PLAIN, form]) for order, form in _ORDERS.items()}
+        if (unread := np.isnan(list(days.values())).all(axis=0)).any():
+            raise CellError(*self._examples[int(unread.argmax())], _NOT_A_TIME)
+        return days
 
-    def _settled_order(self) -> str:
-        orders = [self.order] if self.order else list(_ORDERS)
-        days = {order: np.array(self._readings[order]) for order in orders}
-        fitting = [order for order in orders if not np.isnan(days[order]).any()]
+    def _settled_order(self, days: dict[str, Floats]) -> str:
+        fitting = [order for order in days if not np.isnan(days[order]).any()]
         if not fitting:
-            order = min(orders, key=lambda order: np.isnan(days[order]).sum())
+            order = min(days, key=lambda order: np.isnan(days[order]).sum())
             source = "data.date_order says" if self.order else "the others are"
             example = self._examples[int(np.isnan(days[order]).argmax())]
             raise CellError(*example, f"is not a {order} date, as {source}")
         if self._remembered in fitting:
             return self._remembered
-        differs = np.ptp([days[order] for order in fitting], axis=0) > 0
-        if differs.any():
+        if (differs := np.ptp([days[order] for order in fitting], axis=0) > 0).any():
             problem = f"could be {' or '.join(fitting)}, and no other date settles it"
             example = self._examples[int(differs.argmax())]
             raise CellError(*example, f"{problem}. Set data.date_order to one of those")
         return fitting[0]
 
 
-def _midnights(day: str) -> list[float]:
-    """The day's Unix time under each order; NaN where it is no date in that order."""
-    words = re.findall(r"[0-9]+|[a-z]+", _NOISE.sub("", day.lower()))
-    if len(words) != 3:
-        return [np.nan] * len(_ORDERS)
-    readings = [_midnight(*(words[k] for k in places)) for places in _ORDERS.values()]
-    if len(words[0]) == 4 or not "".join(words).isdigit():  # No order changes 2024/1/2 or 2 Jan 24.
-        return [next((time for time in readings if not np.isnan(time)), np.nan)] * len(_ORDERS)
-    return readings
+def _midnights(texts: list[str], forms: list[str]) -> Floats:
+    """By the first form that fits, with a year of four digits or else of two."""
+    import pandas as pd
 
-
-def _midnight(year: str, month: str, day: str) -> float:
-    with suppress(ValueError, OverflowError):
-        if len(year) in (2, 4) and len(day) <= 2:
-            century = 0 if len(year) == 4 else 1900 if int(year) >= 69 else 2000  # As in POSIX.
-            number = _MONTH_NUMBERS.get(month) or int(month)
-            return datetime(century + int(year), number, int(day), tzinfo=UTC).timestamp()
-    return np.nan
+    times, cells = np.full(len(texts), np.nan), np.array(texts, object)
+    for form in [*forms, *(form.replace("%Y", "%y") for form in forms if form[:2] != "%Y")]:
+        if (unread := np.isnan(times)).any():
+            stamps = pd.to_datetime(cells[unread], format=form, errors="coerce").to_numpy()
+            times[unread] = (stamps - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+    return times
 
 
 @lru_cache(maxsize=2**17)  # Enough for every second of a day.

@@ -132,7 +132,10 @@ def _sheet(name: str, stream: Any, job: Job) -> Table:
     stream.seek(0)
     try:
         book = CalamineWorkbook.from_filelike(stream)
-        sheets = {title: book.get_sheet_by_name(title) for title in book.sheet_names}
+        sheets = {
+            title: book.get_sheet_by_name(title, load_merged_cells=False)
+            for title in book.sheet_names
+        }
     except CalamineError as error:
         raise OSError(str(error)) from error
     sheet = sheets[_member(name, [title for title in sheets if sheets[title].height], job)]

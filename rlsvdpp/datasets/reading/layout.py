@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 from rlsvdpp.config.data import SEPARATORS
@@ -78,16 +79,15 @@ def find_layout(name: str, lines: list[str], job: Job) -> Layout:
         )
     if lines[0].lstrip().startswith(('{"', "[{", "{\n", "[\n")):
         raise InputError(f"{name} is JSON. Save it as JSON lines, CSV or Parquet.")
-    n_above = next(
-        (k for k, line in enumerate(lines) if line.strip() and not _COMMENT.match(line)), 0
-    )
+    marked = takewhile(lambda line: line[0] in "#%\n", lines[:-1])
+    n_above = max((k + 1 for k, line in enumerate(marked) if _COMMENT.match(line)), default=0)
     comments, lines = lines[:n_above], ["\n"] * n_above + lines[n_above:]
     splits = {dialect: _rows(dialect, lines) for dialect in _dialects("".join(lines), job)}
     dialect = max(splits, key=lambda dialect: _merit(splits[dialect], job))
     rows = splits[dialect]
     width = _usual_width(rows, len(needed))[0]
     if not width:
-        first = next(line for line in lines if line.strip())
+        first = next((line for line in lines if line.strip()), "")
         raise InputError(
             f"{name} does not have columns for {', '.join(needed)}: it starts with "
             f"{shown(first.strip())}. If it has an unusual separator, set data.separator."
@@ -129,7 +129,7 @@ def _dialects(text: str, job: Job) -> list[Dialect]:
     if job.data.separator_text:
         marks = [job.data.separator_text]
     # Our own output quotes in the usual way, whatever the training file did.
-    as_before = job.data.quotes is True and not text.startswith("user,rank,item")
+    as_before = job.data.quotes is True and not re.match("user,(rank,item|item,prediction)", text)
     quotes = {old.separator_text: old.quotes} if as_before else {}
     return [Dialect(mark, quotes.get(mark, job.data.quotes)) for mark in marks]
 

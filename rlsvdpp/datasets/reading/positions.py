@@ -110,6 +110,8 @@ def _in_usual_order(table: Table, job: Job) -> dict[str, int]:
         reason = f"only {width} columns"
     elif "rating" in unset and "rating" in roles and _largest(sample[2], 0) >= EARLIEST_TIME:
         reason = "a third column that looks like times, not ratings"
+    elif "rating" in unset and roles.get("rating") == width - 1 and _counts_up(sample[0], last):
+        reason = "a last column that counts each user's rows, as times might"
     elif unset and spare - set(usual.values()) and ("time" in unset or width > 4):
         fourth = width == 4 and "rating" in order
         reason = "a fourth column that does not look like times" if fourth else f"{width} columns"
@@ -120,6 +122,11 @@ def _in_usual_order(table: Table, job: Job) -> dict[str, int]:
     if reason:
         raise _ambiguous(table, read, reason)
     return {name: roles[name] for name in read if name in roles}
+
+
+def _counts_up(users: list[str], cells: list[str]) -> bool:
+    places = [str(users[: k + 1].count(user)) for k, user in enumerate(users)]
+    return cells == places and "11" in places
 
 
 def _largest(cells: list[str], words: float = float("inf")) -> float:
