@@ -103,8 +103,8 @@ def test_matrix_market(file):
     start = "%%MatrixMarket matrix coordinate real general\n% A note\n3 9 2\n"
     expected = [("1", "9", 4.5, None), ("3", "2", 0, None)]
     assert rows_of(read_ratings(file(start + "3 2 0\n1 9 4.5"), config())) == expected
-    for rest in ("3 2 1\n", "3 2 1\n4 1 1\n", "3 2 1\n1 x 1\n"):
-        with pytest.raises(InputError, match="damaged or cut off"):
+    for rest in ("3 2 1\n", "3 2 1\n1 1 1\n2 2 2\n", "3 2 1\n1 1 1\0\n"):
+        with pytest.raises(InputError, match=r"cut off|line 5"):
             read_ratings(file(start + rest), config())
 
 
@@ -181,6 +181,11 @@ def test_an_id_column_is_the_item_or_a_row_number_as_its_cells_show(file):
             "quotes=backslash",
             {"quotes": "backslash"},
         ),
+        (
+            delimited([*ROWS, ("a", "b", "NA", 1)]),
+            "skip_incomplete=true",
+            {"skip_incomplete": True},
+        ),
         (zipped({"m.csv": "", "x/r.csv": delimited(ROWS)}), "member", {"member": "r.csv"}),
         (workbook(Notes=[["Hi"]], Data=[HEADER, *ROWS]), "member", {"member": "Data"}),
         (
@@ -189,7 +194,7 @@ def test_an_id_column_is_the_item_or_a_row_number_as_its_cells_show(file):
             {"names": ["user", "item", "genre", "rating", "votes", "time"]},
         ),
     ],
-    ids=["blank user", "blank rating", "backslash", "zip", "sheets", "six columns"],
+    ids=["blank user", "blank rating", "backslash", "NA", "zip", "sheets", "six columns"],
 )
 def test_the_offered_setting_works(file, content, advice, data):
     with pytest.raises(InputError, match=re.escape(f"data.{advice}")):
@@ -200,6 +205,7 @@ def test_the_offered_setting_works(file, content, advice, data):
 CLICKS = {
     "header": (lambda: delimited([r[:2] for r in ROWS], header=HEADER[:2]), False),
     "bare": (lambda: delimited([r[:2] for r in ROWS], " ", None), False),
+    "trailing separators": (lambda: delimited([r[:2] for r in ROWS], ",", None, ",\n"), False),
     "bare with times": (lambda: delimited([(*r[:2], r[3]) for r in ROWS], " ", None), True),
     "bystanders": (
         lambda: delimited(

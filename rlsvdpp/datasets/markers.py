@@ -16,6 +16,11 @@ _COMMON_SHARE = 0.05
 
 def markers_in(values: Floats, train: Ratings | None = None) -> list[float]:
     """Values that end the range and stand apart, unless they are in `train`'s range."""
+    low, high = values.min(initial=np.inf), values.max(initial=-np.inf)
+    # Most files need no sorting: their ends are not suspect, and a rating lies midway.
+    is_plain = low > 0 and not any(_CUSTOMARY.fullmatch(f"{end:.15g}") for end in (low, high))
+    if is_plain and (abs(values[:1000] - low / 2 - high / 2) < (high - low) / 6).any():
+        return []
     levels, counts = np.unique(values, return_counts=True)
     found: list[float] = []
     for side in (-1, 1, -1, 1):  # One end's marker can hide the other's, or a second one.

@@ -106,8 +106,13 @@ def _titles(source: "Source", data: DataConfig, reading: DataConfig) -> dict[str
     is_pipe = isinstance(source, Path) and not (source.is_file() or source.is_dir())
     if is_pipe or not has_titles(reading):
         return {}
-    again = structs.replace(reading, member=data.member, skip_incomplete=True)
-    titles = read_items(source, again)
+    again = structs.replace(
+        data, columns=reading.columns, separator=reading.separator, skip_incomplete=True
+    )
+    try:
+        titles = read_items(source, again)
+    except InputError:  # Nobody asked for them, so they must not cost a fitted model.
+        return {}
     named = {item: title for item, title in titles.items() if title}
     return named if 2 * len(named) > len(titles) else {}  # Else they head reviews, not items.
 

@@ -91,6 +91,10 @@ def read_rating_file(
         row = int((values == markers[0]).argmax())
         raise rows.error("rating", row, marker_advice(values[keep], markers, data.unrated))
     del values
+    if not has_ratings and rows.reading.header:  # No rating would trip over a second header.
+        heads = [rows.ids[role] == getattr(rows.reading.columns, role) for role in ("user", "item")]
+        if (again := heads[0][columns["user"]] & heads[1][columns["item"]]).any():
+            raise rows.error("user", int(again.argmax()), "the header comes again. Remove it")
     users, items, values = (columns.pop(role)[keep] for role in ("user", "item", "rating"))
     times = columns.pop("time")[keep] if "time" in columns else None
     if not len(values):

@@ -18,6 +18,8 @@ from rlsvdpp.datasets.reading.positions import by_position
 from rlsvdpp.datasets.reading.roles import Job
 from rlsvdpp.datasets.reading.summary import column_label, describe_columns
 from rlsvdpp.datasets.reading.table import (
+    NO_VALUE,
+    SKIP,
     Block,
     CellError,
     Cells,
@@ -25,6 +27,7 @@ from rlsvdpp.datasets.reading.table import (
     Table,
     is_decoded,
     is_text,
+    matches,
     shown,
     view,
 )
@@ -93,11 +96,16 @@ class Rows:
                 columns[at - 1 : at + 1] = [with_clocks(columns[at - 1], columns[at], places)]
         filled = [_filled(cells) for cells in columns]
         keep = np.logical_or.reduce(filled)
+        for role, cells, present in zip(self._roles, columns, filled, strict=True):
+            may_lack = role.blanks or self._job.data.skip_incomplete
+            if may_lack and role.kind in ("number", "time") and is_text(cells):
+                present &= ~matches(cells, NO_VALUE)
         for role, present in zip(self._roles, filled, strict=True):
             if not role.blanks and (missing := keep & ~present).any():
                 if not self._job.data.skip_incomplete:
-                    hint = "To skip and count such rows, set data.skip_incomplete=true"
-                    hint += "; to use no times, data.columns.time=none" * (role.kind == "time")
+                    hint = SKIP + "; to use no times, data.columns.time=none" * (
+                        role.kind == "time"
+                    )
                     problem = f"the {role.name} is missing. {hint}"
                     raise self._error(role.name, places[int(missing.argmax())], problem)
                 self._skipped += int(np.count_nonzero(missing))

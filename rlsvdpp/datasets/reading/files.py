@@ -82,11 +82,11 @@ def _table(name: str, raw: Any, job: Job, stack: ExitStack) -> Table:
     if stream.peek(16).startswith(b"\xd0\xcf\x11\xe0"):
         return _sheet(name, seekable(), job)
     if stream.peek(16).startswith(b"PK\x03\x04"):
-        archive = stack.enter_context(zipfile.ZipFile(whole := seekable()))
-        if _WORKBOOK_PARTS & set(archive.namelist()):
-            return _sheet(name, whole, job)
-        files = [file for file in archive.namelist() if file.rpartition("/")[2][:1] not in "."]
         try:
+            archive = stack.enter_context(zipfile.ZipFile(whole := seekable()))
+            if _WORKBOOK_PARTS & set(names := archive.namelist()):
+                return _sheet(name, whole, job)
+            files = [file for file in names if file.rpartition("/")[2][:1] not in "."]
             stream = stack.enter_context(archive.open(_member(name, files, job)))
         except RuntimeError as error:  # A password, or a rare kind of compression.
             raise InputError(f"Cannot read {name}: {error}. Unpack it first.") from error
@@ -99,8 +99,6 @@ def _table(name: str, raw: Any, job: Job, stack: ExitStack) -> Table:
             raise InputError(f"{name} is {advice}.")
     if start.startswith(b"PAR1\x15"):
         return typed.parquet_file(name, seekable())
-    if start.lower().startswith(b"%%matrixmarket"):
-        return typed.matrix_market(name, stream.read())
     encoding = job.data.encoding
     if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # Excel's "Unicode Text".
         encoding = "utf-16"

@@ -10,7 +10,7 @@ from typing import Any
 
 from rlsvdpp.config.data import SEPARATORS
 from rlsvdpp.datasets.reading.roles import Job
-from rlsvdpp.datasets.reading.table import are_times, number_in, shown
+from rlsvdpp.datasets.reading.table import NO_VALUE, are_times, number_in, shown
 from rlsvdpp.runtime.errors import InputError
 
 STAND_IN = "\x1f"
@@ -19,7 +19,6 @@ STAND_IN = "\x1f"
 MAX_COLUMNS = 10_000
 _MAX_TITLES = 50
 _COMMENT = re.compile(r"[#%]+\s|%%")
-_NO_VALUE = ("", "na", "n/a", "nan", "null", "none")
 
 
 @dataclass(frozen=True)
@@ -77,9 +76,9 @@ def find_layout(name: str, lines: list[str], job: Job) -> Layout:
         raise InputError(
             f"{name} is not text or Parquet. Save it as CSV, or set data.encoding if it is text."
         )
-    if lines[0].lstrip().startswith(('{"', "[{", "{\n", "[\n")):
-        raise InputError(f"{name} is JSON. Save it as JSON lines, CSV or Parquet.")
-    marked = takewhile(lambda line: line[0] in "#%\n", lines[:-1])
+    if any(re.match(r"""\[?\{\s*["']|[\[{]$""", line.lstrip()) for line in lines[:2]):
+        raise InputError(f"{name} is JSON or the like. Save it as plain JSON lines, or as CSV.")
+    marked = takewhile(lambda line: line[0] in "#%\n", lines)
     n_above = max((k + 1 for k, line in enumerate(marked) if _COMMENT.match(line)), default=0)
     comments, lines = lines[:n_above], ["\n"] * n_above + lines[n_above:]
     splits = {dialect: _rows(dialect, lines) for dialect in _dialects("".join(lines), job)}
@@ -87,7 +86,7 @@ def find_layout(name: str, lines: list[str], job: Job) -> Layout:
     rows = splits[dialect]
     width = _usual_width(rows, len(needed))[0]
     if not width:
-        first = next((line for line in lines if line.strip()), "")
+        first = next(line for line in [*lines, *comments] if line.strip())
         raise InputError(
             f"{name} does not have columns for {', '.join(needed)}: it starts with "
             f"{shown(first.strip())}. If it has an unusual separator, set data.separator."
@@ -122,10 +121,13 @@ def _dialects(text: str, job: Job) -> list[Dialect]:
     marks, old = list(SEPARATORS.values()), job.remembered
     if "\t" not in text.replace("\t\t", ""):
         marks.insert(0, "\t\t")
-    if len(job.needed) == 1:  # A list of ids, which may hold spaces.
-        marks.remove(" ")
-    if old.separator_text and old.separator_text not in marks and old.separator_text != " ":
+    if old.separator_text and old.separator_text not in marks:
         marks.insert(0, old.separator_text)
+    marks = [mark for mark in marks if mark in text or mark == "\t"]
+    if "\t" in text and " " not in marks:  # Spaces take runs of tabs too.
+        marks.append(" ")
+    if len(job.needed) == 1 and " " in marks:  # A list of ids, which may hold spaces.
+        marks.remove(" ")
     if job.data.separator_text:
         marks = [job.data.separator_text]
     # Our own output quotes in the usual way, whatever the training file did.
@@ -158,9 +160,13 @@ def _merit(rows: list[_Row], job: Job) -> tuple[bool, bool, bool, int, bool]:
     width, count = _usual_width(rows, len(job.needed))
     regular = 2 * count >= len(rows) > 0
     is_named = regular and _named_header(rows, job) is not None
-    tails = [[cell for cell in row.cells[2:8] if cell] for row in rows if job.has_full_rows]
-    valued = sum(any(number_in(c) is not None or are_times([c]) for c in tail) for tail in tails)
-    return is_named, regular, regular and 2 * valued >= len(rows), count, width > 1
+    tails = [row.cells[2:8] for row in rows[-20:] if regular and job.has_full_rows]
+    valued = sum(any(_is_value(cell) for cell in tail if cell) for tail in tails)
+    return is_named, regular, 2 * valued > len(tails), count, width > 1
+
+
+def _is_value(cell: str) -> bool:
+    return number_in(cell) is not None or are_times([cell])
 
 
 def _named_header(rows: list[_Row], job: Job) -> int | None:
@@ -216,6 +222,6 @@ def _is_header(name: str, rows: list[_Row], job: Job) -> bool:
     if job.roles[0].name in job.named([cell for cell in first if len(cell) > 1]):
         return True
     return any(
-        cell.lower() not in _NO_VALUE and column and None not in map(number_in, column)
+        not re.match(NO_VALUE, cell) and column and None not in map(number_in, column)
         for cell, column in zip(first, columns, strict=True)
     )

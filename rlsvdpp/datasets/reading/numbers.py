@@ -1,11 +1,15 @@
 """Numbers in cells, and a column of them."""
 
+import re
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from rlsvdpp.datasets.reading.roles import Job, Role
 from rlsvdpp.datasets.reading.table import (
+    NO_VALUE,
+    SKIP,
     CellError,
     Cells,
     Places,
@@ -72,7 +76,9 @@ class NumberColumn:
             values = written_numbers(cells, self._decimal)
             if self._decimal is None:
                 self._weigh_commas(cells, places)
-        refuse_first(~np.isfinite(values), cells, places, "is not a finite number")
+        if (bad := ~np.isfinite(values)).any():
+            hint = f". {SKIP}" if re.match(NO_VALUE, str(cells[int(bad.argmax())])) else ""
+            refuse_first(bad, cells, places, f"is not a finite number{hint}")
         outside = (values < self._bounds[0]) | (values > self._bounds[1])
         if outside.any():
             refuse_first(outside & ~np.isin(values, self._exempt), cells, places, self._outside)

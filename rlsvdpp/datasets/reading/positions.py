@@ -1,5 +1,6 @@
 """Which column fills which role, in a table without a header."""
 
+import re
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -20,6 +21,9 @@ from rlsvdpp.datasets.reading.table import (
     shown,
 )
 from rlsvdpp.runtime.errors import InputError
+
+_WORD = re.compile(r"(?i)(?!true|false)\D+")
+_JOINED = re.compile(r"([~^!*$\\\x00-\x1f])[^\W_]+\1")
 
 
 def by_position(table: Table, job: Job) -> dict[str, int]:
@@ -93,7 +97,8 @@ def _in_usual_order(table: Table, job: Job) -> dict[str, int]:
     unset = [name for name in read if settings[name] is None]
     order = [name for name in settings if name in (*job.needed, "rating", "title")]
     width = min(len(sample), 2) if "title" in order else len(sample)
-    while width > 3 and not any(sample[width - 1]):  # Separators at the ends of the lines.
+    least = len(job.needed) if job.has_full_rows else 3
+    while width > least and not any(sample[width - 1]):  # Separators at the ends of the lines.
         width -= 1
     last = sample[width - 1]
     is_timed = are_times(last) and given.get("rating") != width - 1
@@ -110,11 +115,15 @@ def _in_usual_order(table: Table, job: Job) -> dict[str, int]:
         reason = f"only {width} columns"
     elif "rating" in unset and "rating" in roles and _largest(sample[2], 0) >= EARLIEST_TIME:
         reason = "a third column that looks like times, not ratings"
+    elif "rating" in unset and "rating" in roles and all(map(_WORD.fullmatch, sample[2])):
+        reason = "a third column that holds words, not ratings"
     elif "rating" in unset and roles.get("rating") == width - 1 and _counts_up(sample[0], last):
         reason = "a last column that counts each user's rows, as times might"
     elif unset and spare - set(usual.values()) and ("time" in unset or width > 4):
         fourth = width == 4 and "rating" in order
         reason = "a fourth column that does not look like times" if fourth else f"{width} columns"
+    elif "user" in unset and not job.data.separator and all(map(_JOINED.search, sample[0])):
+        reason = "a first column that seems to be several (if so, set data.separator)"
     elif spare and "rating" in unset and "rating" not in roles:
         reason = "a column that may be ratings"
     elif spare == {2} and width == 3 and "time" in unset and is_large and "rating" not in given:

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache
 from typing import Literal
 
 from rlsvdpp.config.data import NO_COLUMN, DataConfig
@@ -87,20 +87,23 @@ class Job:
         spellings = [spelling(name) for name in header]
         found = {}
         for role, given in zip(self.roles, self.settings.values(), strict=True):
-            ranks = [rank.split() for rank in role.names or [role.name]]
+            ranks = list(map(_spellings, role.names or [role.name]))
             exact = getattr(self.remembered.columns, role.name, None)
             if isinstance(given, str) and given != NO_COLUMN:
-                exact, ranks = given, [[given]]
+                exact, ranks = given, [{spelling(given)} - {""}]
             positions = [k for k, name in enumerate(header) if name == exact]
-            for rank in ranks:
-                names = set(map(spelling, rank)) - {""}
+            for names in ranks:
                 positions = positions or [k for k, name in enumerate(spellings) if name in names]
             if positions:
                 found[role.name] = positions
         return found
 
 
-@lru_cache(maxsize=2**12)
+@cache
+def _spellings(names: str) -> set[str]:
+    return set(map(spelling, names.split()))
+
+
 def spelling(name: str) -> str:
     """`User-ID`, RecBole's `user_id:token` and `Timestamp (UTC)` without their trimmings."""
     return re.sub(r":(token|float)(_seq)?\s*$|[(\[].*|[\W_]", "", name.casefold())

@@ -23,6 +23,9 @@ Places = Sequence[int] | Array
 SAMPLE_ROWS = 200
 EARLIEST_TIME = 1e7
 """Numbers this large are times, not ratings."""
+NO_VALUE = r"(?i)^(|#?n/?a|nan|nat|null|none|<na>|\\N|[?-])$"
+"""How programs and people write a missing number."""
+SKIP = "To skip and count such rows, set data.skip_incomplete=true"
 WIDE = 8
 RESHAPE = " If each item has a column of its own, reshape the table to one rating in each row."
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?")

@@ -27,6 +27,10 @@ from rlsvdpp.runtime.progress import counted
 
 MAX_LINE = 2**20
 _BLOCK = 2**20
+_MATRIX_START = re.compile(
+    r"(?i)%%MatrixMarket matrix coordinate (real|integer|double|pattern) general *\n"
+    r"(?:%.*\n| *\n)*+( *\d+\s+\d+\s+(\d{1,18}))"
+)
 _NETFLIX_START = re.compile(r"(\d+):\n(\d+(,[^,\n]+){0,2})$", re.MULTILINE)
 _MAX_THREADS = 3
 _BLOCKS_AHEAD = 12
@@ -41,11 +45,18 @@ class TextTable:
         self.name, self._stream, self._share_read, self._job = name, stream, share_read, job
         csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
         self._item: str | None = None
+        self._rows_due: int | None = None
         text = self._next_text().lstrip("\ufeff")
         if start := _NETFLIX_START.match(text):
             self._item = start[1]
             header = ("user", "user,date", "user,rating,date")[start[2].count(",")]
             text = f"item,{header}\n" + self._with_items(text[start.start(2) :])
+        if text[:14].lower() == "%%matrixmarket":
+            if not (start := _MATRIX_START.match(text)):
+                raise InputError(f"{name} is not a general MatrixMarket matrix of coordinates.")
+            header = "user item" if start[1].lower() == "pattern" else "user item rating"
+            text = f"{text[: start.start(2)]}{header}{text[start.end(2) :]}"
+            self._rows_due = int(start[3])
         comments = re.match(r"(?:[#%].*\n)*", text)
         n_lines = SAMPLE_ROWS + (comments[0].count("\n") if comments else 0)
         head = list(islice(io.StringIO(text), n_lines))
@@ -67,6 +78,8 @@ class TextTable:
             while text:
                 raw = text.encode(errors="surrogateescape")
                 share = self._share_read()
+                if self._rows_due is not None:
+                    self._rows_due -= len(re.findall(r"(?m)^\s*\d", text))
                 if self._rows_are_lines(raw):
                     waiting.append(pool.submit(self._regular_block, raw, line, positions, share))
                     line += int(np.count_nonzero(np.frombuffer(raw, np.uint8) == ord("\n")))
@@ -79,6 +92,8 @@ class TextTable:
                 text = self._next_text()
             while waiting:
                 yield waiting.popleft().result()
+            if self._rows_due:
+                raise EOFError("its line of sizes gives another number of entries")
         finally:
             pool.shutdown(cancel_futures=True)
 

@@ -1,4 +1,4 @@
-"""Tables whose cells have types: Parquet, MatrixMarket, JSON lines and DataFrames."""
+"""Tables whose cells have types: Parquet, JSON lines and DataFrames."""
 
 import io
 from collections.abc import Callable, Generator, Iterable
@@ -71,22 +71,6 @@ def parquet_folder(path: Path) -> ArrowTable:
         parts.count_rows(),
         lambda names, size: parts.to_batches(columns=names, batch_size=size, use_threads=False),
     )
-
-
-def matrix_market(name: str, content: bytes) -> ArrowTable:
-    """Rows are users and columns items, numbered from 1 as in the file."""
-    from scipy.io import mminfo, mmread
-
-    try:
-        *_, count, form, field, _ = mminfo(io.BytesIO(content))
-        if form != "coordinate" or field == "complex" or count > len(content):
-            raise ValueError("it does not list as many real entries as its first lines promise")
-        matrix = mmread(io.BytesIO(content + b"\n"))
-    except (ValueError, OverflowError) as error:
-        raise OSError(str(error)) from error
-    table = pa.table({"user": matrix.row + 1, "item": matrix.col + 1, "rating": matrix.data})
-    header = table.column_names[: 2 if field == "pattern" else 3]
-    return ArrowTable(name, header, len(table), lambda _, size: table.to_batches(size))
 
 
 class JsonTable:
