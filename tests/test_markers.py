@@ -37,6 +37,7 @@ PLUS_MINUS_TEN = _random.uniform(-10, 10, 2000).round(2)
         (STARS, [-1] * 3),
         (STARS, [-2] * 3),
         (STARS, [0] * 900),
+        (STARS, [0] * 220),
         (STARS, [98, 99] * 9),
         (STARS, [-999, 999]),
         (STARS - 1, [-1] * 600),

@@ -7,7 +7,7 @@ import numpy as np
 from rlsvdpp.datasets.ratings import Ratings
 from rlsvdpp.runtime.arrays import Floats, Indices
 
-_CUSTOMARY = re.compile(r"0|-?(9*[789]|77+|88+|127|128|255|32767|32768|65535|2147483647)(\.9+)?")
+_CUSTOMARY = re.compile(r"0|-?(9|9+[789]|77+|88+|127|128|255|32767|32768|65535|2147483647)(\.9+)?")
 _MOST_AT_ONE_END = 3
 _ENOUGH_ROWS = 20
 """With fewer ratings beside a gap, chance could have left it."""
@@ -40,19 +40,24 @@ def _stand_apart(levels: Floats, counts: Indices, n: int, side: int) -> bool:
     ends, rest, count = levels[:n], levels[n:], counts[:n].sum()
     depths = abs(rest - rest[0])
     gap, span = abs(rest[0] - ends[-1]), depths[-1]
-    if not all(_CUSTOMARY.fullmatch(f"{end:.15g}") or end < 0 <= rest.min() for end in ends):
+    edge = counts[n:][depths <= span / 10].sum()
+    is_negative = (ends < 0) & (ends % 1 == 0) & (rest.min() >= 0)
+    if not (is_negative | [bool(_CUSTOMARY.fullmatch(f"{end:.15g}")) for end in ends]).all():
         # Any value is suspect far beyond a full scale, but not beyond the thin tail of counts.
-        edge = counts[n:][depths <= span / 10].sum()
         return bool(
             gap > 2 * span and len(rest) > 3 and edge >= max(_ENOUGH_ROWS, counts.sum() / 100)
         )
     is_common = count >= max(_ENOUGH_ROWS, _COMMON_SHARE * counts.sum())
-    if gap > 1.5 * np.median(np.diff(depths)):
-        is_sharp = counts[n:][depths < gap].sum() >= _ENOUGH_ROWS
+    if gap > 1.5 * np.median(np.diff(depths)) and (side == 1 or gap > span / 10):
+        n_near = counts[n:].sum() if gap > span or is_negative.any() else edge
+        is_sharp = n_near >= _ENOUGH_ROWS
         return bool(is_sharp or is_common or gap > max(5 * span, 50))
     beside_rarest = counts[n] <= 2 * counts[n:].min() + 5
     is_floor = side == 1 and ends[0] >= -1 and len(rest) > 2
-    return bool(is_floor and is_common and beside_rarest and counts[:n].min() > 2 * counts[n])
+    least, beside = counts[:n].min(), counts[n]
+    is_spike = least > (1.5 if is_common else 5) * beside and least >= _ENOUGH_ROWS
+    is_chance = least - beside < 3 * np.sqrt(least + beside)
+    return bool(is_floor and beside_rarest and is_spike and not is_chance)
 
 
 def marker_advice(values: Floats, markers: list[float], unrated: tuple[float, ...] | None) -> str:

@@ -21,7 +21,7 @@ _DAMAGE = {
     # How Excel saves a number of twelve digits or more.
     r"^\d([.,]\d+)?[Ee]\+[1-9]\d$": "was rounded by a spreadsheet",
     # #NAME?, #N/A, #DIV/0! and the rest, in any language.
-    r"^(#[¿¡]?[\p{Lu}\p{Lo}][\p{Lu}\p{Lo}_/.0 ]*[!?]|#\p{Lu}[/.]\p{Lu}\.?|#{3,}|Err: ?\d{3}"
+    r"^(#[^a-z\d][^a-z1-9]*[!?]|#[^a-z\d][/.][^a-z\d]\.?|#{3,}|Err: ?\d{3}"
     r"|#(NV|SAKNAS|YOK|PUUTTUU|HIÁNYZIK|NENÍ_K_DISPOZICI|GETTING_DATA))$": (
         "is a spreadsheet's error value"
     ),
@@ -87,12 +87,14 @@ class IdColumn:
     def finish(self) -> Codes:
         """Each row's place in `ids`."""
         codes, distinct = self._coder.codes(), self._coder.distinct
-        for pattern, damage in _DAMAGE.items() if self._role.kind == "id" else ():
+        text = bytes(distinct.buffers()[2] or b"")
+        may_be_odd = self._role.kind == "id" and any(mark in text for mark in b"#+:.")
+        for pattern, damage in _DAMAGE.items() if may_be_odd else ():
             if (bad := matches(distinct, pattern)).any():
                 code = int(bad.argmax())
                 problem = f"{damage}, which merges ids. Export the original column as text"
                 self.fault = code, f"the {self._role.name} {shown(distinct[code])} {problem}"
-        may_merge = self._role.kind == "id" and not (self._role.verbatim or self.fault)
+        may_merge = may_be_odd and not (self._role.verbatim or self.fault)
         if may_merge and _mixes_floats_in(distinct):
             whole = pc.replace_substring_regex(
                 distinct, r"^(-?\d+)\.0+$", r"\1"

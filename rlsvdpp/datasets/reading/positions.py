@@ -102,14 +102,16 @@ def _in_usual_order(table: Table, job: Job) -> dict[str, int]:
         width -= 1
     last = sample[width - 1]
     is_timed = are_times(last) and given.get("rating") != width - 1
-    may_count = width == 4 and _largest(last) > max(_largest(sample[2], words=0), 10)
+    may_count = (
+        width == 4 and not is_timed and _largest(last) > max(_largest(sample[2], words=0), 10)
+    )
     if "time" in settings and width > len(job.needed) and (is_timed or may_count):
         order = [*order[: width - 1], "time"]
     usual = dict(zip(order, range(width), strict=False))
     free = {name: k for name, k in usual.items() if name in job.needed or k not in given.values()}
     roles = given | {name: free[name] for name in unset if name in free}
     spare = set(range(width)) - set(roles.values())
-    is_large = "rating" not in read and _largest(last) > job.largest_rating
+    is_large = width == 3 and "rating" not in read and _largest(last) > job.largest_rating
     reason = ""
     if not roles.keys() >= set(job.needed):
         reason = f"only {width} columns"
@@ -126,7 +128,7 @@ def _in_usual_order(table: Table, job: Job) -> dict[str, int]:
         reason = "a first column that seems to be several (if so, set data.separator)"
     elif spare and "rating" in unset and "rating" not in roles:
         reason = "a column that may be ratings"
-    elif spare == {2} and width == 3 and "time" in unset and is_large and "rating" not in given:
+    elif spare == {2} and "time" in unset and is_large and "rating" not in given:
         reason = "a third column that may be items, ratings or times"
     if reason:
         raise _ambiguous(table, read, reason)
