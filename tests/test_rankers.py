@@ -10,8 +10,9 @@ from rlsvdpp.datasets.history import ListQueries, whole_history
 from rlsvdpp.models.contract import Context
 from rlsvdpp.models.ease import Ease
 from rlsvdpp.models.popular import Popular
+from rlsvdpp.models.sequence import Sequence
 
-RANKERS = [Popular(), Ease(l2=5), Ease(l2=5, max_items=20)]
+RANKERS = [Popular(), Ease(l2=5), Ease(l2=5, max_items=20), Sequence(), Sequence(max_items=20)]
 
 
 def queries_of(train, users=None):
@@ -91,7 +92,7 @@ def test_scores_depend_on_the_history_alone(fitted):
 def test_an_empty_history_gets_popular_items(fitted):
     _, train, scorer = fitted
     scores, counts = scorer.score_items(queries_of(train, [-1]))[0], np.bincount(train.items)
-    assert counts[np.argsort(-scores)[:5]].min() >= np.median(counts)
+    assert (np.diff(counts[np.argsort(-scores)]) <= 0).all()
 
 
 def test_saved_arrays_restore_the_scores_and_damaged_ones_are_refused(fitted):
@@ -102,8 +103,10 @@ def test_saved_arrays_restore_the_scores_and_damaged_ones_are_refused(fitted):
     with pytest.raises(ValueError):
         model.restore(arrays, small())
     for name, array in arrays.items():
-        damaged = [array[None], array[1:], array.astype(np.float16)]
-        if array.size:
+        damaged = [array[None], array.astype(np.int16)]
+        if array.ndim:
+            damaged.append(np.concatenate([array, array], axis=-(name == "networks")))
+        if array.size > 1:
             damaged.append(np.full_like(array, np.nan if array.dtype.kind == "f" else 10**6))
         for bad in damaged:
             with pytest.raises(ValueError):

@@ -25,8 +25,9 @@ _BLOCK = 512
 
 def popularity_ranks(train: Ratings, seed: int) -> Codes:
     """Each item's place, most rated first. Ties fall at random, since ids can follow time."""
+    counts = np.bincount(train.items, minlength=train.n_items)
     draws = random_stream(seed, "popularity").random(train.n_items)
-    return np.argsort(np.lexsort((draws, -np.bincount(train.items)))).astype(np.int32)
+    return np.argsort(np.lexsort((draws, -counts))).astype(np.int32)
 
 
 def checked_ranks(arrays: Mapping[str, Array], train: Ratings) -> Codes:
