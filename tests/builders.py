@@ -10,9 +10,10 @@ import pandas as pd
 
 from rlsvdpp.config import load_config
 from rlsvdpp.datasets.ratings import canonical_ratings
-from rlsvdpp.datasets.sources import Dataset
+from rlsvdpp.datasets.splits import Parts
 from rlsvdpp.datasets.synthetic import synthetic_ratings
-from rlsvdpp.experiments.workbench import Workbench
+from rlsvdpp.runner.plans import make_plan
+from rlsvdpp.runner.worker import Worker
 
 COMMAND = [sys.executable, "-m", "rlsvdpp"]
 QUICK_BAYES = {"n_factors": 4, "n_sweeps": 8}
@@ -65,12 +66,13 @@ def write_csv(path, ratings):
     return path
 
 
-def bench_for(ratings, folder, test=None, threads=1):
-    return Workbench.open(Dataset("synthetic", ratings, test), folder, threads)
-
-
 def config_of(**settings):
     return load_config(None, settings)
+
+
+def planned(ratings, folder, test=None, **settings):
+    worker = Worker(Parts(ratings, test), folder)
+    return worker, make_plan(config_of(**settings), worker.parts, {})
 
 
 def results_of(run):

@@ -14,7 +14,6 @@ from rlsvdpp.config.schema import SplitConfig
 from rlsvdpp.datasets.ratings import Pairs, canonical_ratings
 from rlsvdpp.datasets.sources import load_ratings
 from rlsvdpp.datasets.splits import cut_validation
-from rlsvdpp.models.base import UncertainModel
 from rlsvdpp.models.bayes import BayesModel, fit_bayes, memory_needed
 
 DAY = 86_400
@@ -156,7 +155,6 @@ def test_the_stored_form_predicts_identically(world, model):
     np.savez(stream, **model.to_arrays())
     stream.seek(0)
     loaded = BayesModel.from_arrays(np.load(stream, allow_pickle=False))
-    assert isinstance(loaded, UncertainModel)
     assert np.array_equal(loaded.score(world.pairs), model.score(world.pairs))
     assert np.array_equal(loaded.predictive_std(world.pairs), model.predictive_std(world.pairs))
 

@@ -7,6 +7,7 @@ from builders import small, write_csv
 
 from rlsvdpp.config import Config, config_yaml, load_config
 from rlsvdpp.config.loading import shipped_configs
+from rlsvdpp.runner.plans import check_models
 from rlsvdpp.runtime.errors import InputError
 
 CLEAN = """\
@@ -27,15 +28,21 @@ q:
 def load(tmp_path):
     def load(text, *overrides, encoding="utf-8"):
         (tmp_path / "c.yaml").write_bytes(text.encode(encoding))
-        return load_config(tmp_path / "c.yaml", *overrides)
+        check_models(config := load_config(tmp_path / "c.yaml", *overrides), {})
+        return config
 
     return load
 
 
 def test_values_paths_and_precedence(load, tmp_path):
     config = load(CLEAN, {"seed": 1, "svdpp.n_epochs": 2}, {"seed": 2})
-    assert (config.q.alpha, config.q.gamma, config.seed) == ((3e-6, 0.01), (0.5,), 2)
-    assert config.svdpp.given() == {"n_factors": 4, "n_epochs": 2}
+    assert config.seed == 2
+    assert dict(config.models) == {
+        "q.alpha": (3e-6, 0.01),
+        "q.gamma": 0.5,
+        "svdpp.n_factors": 4,
+        "svdpp.n_epochs": 2,
+    }
     assert config.data.source == str(tmp_path / "r.csv")
     assert load("# nothing\n") == Config()
 
@@ -46,7 +53,8 @@ def test_values_paths_and_precedence(load, tmp_path):
         ("\n", "\r\n"),
         ("data:", "\ufeffdata:"),
         ("kind: user-time", "Kind: User_Time"),
-        ("[svd, svdpp]", "SVD, SVD++"),
+        ("[svd, svdpp]", "svd, svdpp"),
+        ("svdpp: {", "SVD++: {"),
         ("seed: 10", "seed: 010"),
         ("seed: 10", "seed: '10'"),
         ("svdpp: {n_factors: 4}", "svdpp.n-factors: 4\nsvd:"),
@@ -82,7 +90,7 @@ def test_other_spellings_give_the_same_config(load, old, new):
             "svd:\n n_factors: [&a0 [1]"
             + "".join(f", &a{k + 1} [*a{k}, *a{k}, *a{k}]" for k in range(60))
             + "]",
-            "svd.n_factors takes a single value",
+            "svd.n_factors takes a value, a list or a range",
         ),
     ],
     ids=lambda value: value[:30],

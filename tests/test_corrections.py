@@ -4,17 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from builders import bench_for, config_of, crowded, frame_of, ratings_of, rows_of, small
+from builders import crowded, frame_of, planned, ratings_of, rows_of, small
 
 import rlsvdpp
-from rlsvdpp.config.schema import QConfig
-from rlsvdpp.corrections.history import FittedBase
 from rlsvdpp.corrections.levels import nearest_level, rating_levels
-from rlsvdpp.corrections.qtable import episodes, q_learning, reward_table, settings_of
-from rlsvdpp.corrections.trace_state import FEATURES, PAUSES, state_blocks
+from rlsvdpp.corrections.qtable import episodes, q_learning, reward_table
+from rlsvdpp.corrections.trace_state import FEATURES, GAPS, state_blocks
+from rlsvdpp.corrections.view import held_out_view
 from rlsvdpp.datasets.splits import Fold
-from rlsvdpp.experiments.workbench import view_of
 from rlsvdpp.models.factors import FactorModel
+from rlsvdpp.models.fitted import Fitted
 
 
 def quiet(*step):
@@ -30,9 +29,8 @@ def test_a_hand_worked_episode():
     """
     train = ratings_of([("u", k, value, k) for k, value in enumerate([2, 1, 2, 2])])
     model = FactorModel(1.4, True, np.zeros(1), np.zeros(4), np.zeros((1, 0)), np.zeros((4, 0)))
-    base, levels = FittedBase(model, train, (1, 2)), np.array([1.0, 2.0])
-    setting = QConfig(alpha=(0.5,), gamma=(0.5,))
-    q = q_learning(*episodes(base, levels), base.rewards, 2, setting, quiet)
+    base, levels = Fitted(model, train, (1, 2)), np.array([1.0, 2.0])
+    q = q_learning(*episodes(base, levels), base.residuals, 2, np.full((2, 1), 0.5), 1, quiet)
     assert q.ravel() == pytest.approx([0.3, 0.29375, 0.375, 0])
     means, visits = reward_table(base, levels)
     assert means.ravel() == pytest.approx([0.6, 0.1, 0.6, np.nan], nan_ok=True)
@@ -45,22 +43,22 @@ def test_a_grid_matches_a_naive_loop_and_each_setting_alone(n_levels, monkeypatc
     random = np.random.default_rng(n_levels)
     states, actions = random.integers(0, n_levels, (2, 300), np.uint8)
     rewards = random.normal(size=300)
-    grid = QConfig(alpha=tuple(random.random(19)), gamma=tuple(random.random(7)), passes=2)
-    tables = q_learning(states, actions, rewards, n_levels, grid, quiet)
+    grid = random.random((2, 133))
+    tables = q_learning(states, actions, rewards, n_levels, grid, 2, quiet)
     for column in (0, 7, 8, 127, 128, 132):
-        alpha, gamma = settings_of(grid)[column]
+        alpha, gamma = grid[:, column]
         q = np.zeros((n_levels, n_levels))
         for s, a, reward in 2 * list(zip(states, actions, rewards, strict=True)):
             q[s, a] += alpha * (reward + gamma * q[a].max() - q[s, a])
         assert tables[:, column] == pytest.approx(q.ravel(), abs=1e-12)
-        alone = QConfig(alpha=(alpha,), gamma=(gamma,), passes=2)
-        single = q_learning(states, actions, rewards, n_levels, alone, quiet)
+        alone = grid[:, [column]]
+        single = q_learning(states, actions, rewards, n_levels, alone, 2, quiet)
         assert (single[:, 0] == tables[:, column]).all()
 
 
 def test_levels_are_the_ratings_or_else_bins():
     def levels_of(values):
-        return rating_levels(ratings_of(("u", k, v) for k, v in enumerate(values)), QConfig())
+        return rating_levels(ratings_of(("u", k, v) for k, v in enumerate(values)))
 
     half_stars = np.arange(1, 11) / 2
     assert levels_of(np.tile(half_stars, 3)).tolist() == half_stars.tolist()
@@ -89,11 +87,12 @@ def visible_rows(split, predictions, history, position):
 
 
 def fitted(tmp_path, kind, history):
-    config = config_of(split={"kind": kind}, history=history, q={"alpha": 0.1, "gamma": 0.3})
-    bench = bench_for(crowded(3), tmp_path)
-    split = bench.split(config, Fold(0), "test")
-    fit = bench.fit(config, "svdpp", split.train, 0)
-    return bench, split, fit, view_of(fit, split)
+    settings = {"split": {"kind": kind}, "history": history, "q": {"alpha": 0.1, "gamma": 0.3}}
+    worker, plan = planned(crowded(3), tmp_path, bases="svdpp", **settings)
+    split, [case] = worker.split(plan.config, Fold(0), "test"), plan.cases(Fold(0))
+    base = worker.fit(case, {}, split.train)
+    table, _ = worker.correct(case, {}, base, case.corrections[0], {})
+    return table, split, base, held_out_view(base, split, history)
 
 
 PROTOCOLS = [
@@ -107,8 +106,8 @@ PROTOCOLS = [
 
 @pytest.mark.parametrize(("kind", "history"), PROTOCOLS)
 def test_the_whole_q_correction_matches_a_naive_version(tmp_path, kind, history):
-    bench, split, fit, view = fitted(tmp_path, kind, history)
-    model = fit.base.model
+    table, split, base, view = fitted(tmp_path, kind, history)
+    model = base.scorer
     usual = dict(zip(split.train.user_ids, model.mean + model.user_bias, strict=True))
 
     def last_two(user, values):
@@ -124,22 +123,22 @@ def test_the_whole_q_correction_matches_a_naive_version(tmp_path, kind, history)
         q[last_two(row[0], [int(r[2]) for r in visible_rows(split, view.predictions, history, k)])]
         for k, row in enumerate(rows_of(split.held_out))
     ]
-    shifts = bench.learn(fit, "q", fit.config.q)[0].shifts(view)
-    assert shifts.of_first_setting() == pytest.approx(expected, abs=1e-12)
+    offsets = table.offsets(view)
+    assert offsets.of_first_setting() == pytest.approx(expected, abs=1e-12)
 
 
 @pytest.mark.parametrize(("kind", "history"), PROTOCOLS)
 def test_the_trace_state_matches_a_naive_version(tmp_path, kind, history):
-    _, split, fit, view = fitted(tmp_path, kind, history)
-    [(_, features, pauses)] = state_blocks(view)
+    _, split, base, view = fitted(tmp_path, kind, history)
+    [(_, features, gaps)] = state_blocks(view)
     codes = {item: code for code, item in enumerate(split.train.item_ids)}
-    factors = fit.base.model.item_factors
+    factors = base.scorer.item_factors
     unit = np.vstack([factors / np.linalg.norm(factors, axis=1)[:, None], 0 * factors[0]])
     for k, (_, item, _, time) in enumerate(rows_of(split.held_out)):
         rows = visible_rows(split, view.predictions, history, k)[::-1]
         items = np.array([codes.get(row[1], -1) for row in rows], np.int32)
         users = np.full(len(rows), split.queries.users[k])
-        expected = fit.base.predict(replace(split.train.pairs, users=users, items=items))
+        expected = base.predict(replace(split.train.pairs, users=users, items=items))
         residuals = np.array([row[2] for row in rows]) - expected
         waits = time - np.array([row[3] for row in rows])
         weights = 0.85 ** np.arange(len(rows)) / (1 + waits / 7200) ** 2
@@ -152,7 +151,7 @@ def test_the_trace_state_matches_a_naive_version(tmp_path, kind, history):
             similar @ residuals / (similar.sum() + 0.07)
         )
         pause = "no past" if not rows else "< 1 s" if waits[0] < 1 else "< 1 min"
-        assert PAUSES[pauses[k]] == pause
+        assert GAPS[gaps[k]] == pause
 
 
 def test_the_trace_finds_a_planted_mood_and_does_no_harm_to_noise():

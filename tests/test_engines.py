@@ -9,11 +9,13 @@ from builders import crowded, frame_of, small
 from surprise.model_selection import GridSearchCV, KFold, cross_validate
 
 from rlsvdpp import FastSVD, FastSVDpp
-from rlsvdpp.config.schema import SplitConfig, SvdConfig, SvdppConfig
+from rlsvdpp.config.schema import SplitConfig
 from rlsvdpp.datasets.ratings import Pairs
 from rlsvdpp.datasets.splits import Fold, cut_test
 from rlsvdpp.models.biases import fit_biases
-from rlsvdpp.models.svd import fit_factors, shuffled_visits, surprise_trainset
+from rlsvdpp.models.contract import Context
+from rlsvdpp.models.svd import SVD, SVDpp, shuffled_visits
+from rlsvdpp.models.trainset import surprise_trainset
 from rlsvdpp.runtime.errors import DivergedError
 
 EVERY = {"n_factors": 11, "n_epochs": 7, "init_mean": 0.05, "init_std_dev": 0.2, "random_state": 3}
@@ -32,8 +34,8 @@ CASES = [
     ("svdpp", {"n_factors": 0}),
 ]
 CLASSES = {
-    "svd": (SvdConfig, surprise.SVD, FastSVD),
-    "svdpp": (SvdppConfig, surprise.SVDpp, FastSVDpp),
+    "svd": (SVD, surprise.SVD, FastSVD),
+    "svdpp": (SVDpp, surprise.SVDpp, FastSVDpp),
 }
 
 
@@ -60,7 +62,7 @@ def test_both_engines_predict_as_stock_surprise_does(base, parameters, engine):
     oracle = stock(**{"random_state": 1} | parameters)
     oracle.fit(surprise_trainset(shuffled_visits(train, 1), quiet))
     expected = stock_scores(oracle, pairs)
-    model = fit_factors(train, section(**parameters), engine, 1, quiet)
+    model = section(**parameters).fit(train, Context(1, engine=engine))
     assert model.score(pairs) == pytest.approx(expected, abs=1e-9)
     all_items = model.score_all_items(users[:, 0], None)
     assert all_items == pytest.approx(np.reshape(expected, users.shape)[:, 1:], abs=1e-9)
@@ -104,14 +106,14 @@ def test_the_config_offers_each_of_surprises_parameters(base):
         "verbose",
         "cache_ratings",
     }
-    assert set(section.__struct_fields__) == theirs
+    assert set(vars(section())) == theirs
 
 
-@pytest.mark.parametrize("section", [SvdConfig, SvdppConfig])
+@pytest.mark.parametrize("section", [SVD, SVDpp])
 @pytest.mark.parametrize("engine", ["fast", "surprise"])
 def test_a_diverged_fit_is_an_error(section, engine):
     with pytest.raises(DivergedError, match="lr_all"):
-        fit_factors(small(), section(lr_all=5), engine, 0, quiet)
+        section(lr_all=5).fit(small(), Context(engine=engine))
 
 
 def test_biases_alone_are_surprises_baseline():

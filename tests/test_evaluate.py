@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from builders import bench_for, config_of, crowded, frame_of, results_of, small, untimed, write_csv
+from builders import crowded, frame_of, results_of, small, untimed, write_csv
 
 import rlsvdpp
-from rlsvdpp.experiments.evaluation import evaluate
-from rlsvdpp.experiments.metrics import interval, resampled_rmse
-from rlsvdpp.report.evaluation import verdict
+from rlsvdpp.evaluation.bootstrap import resample
+
+COLUMNS = [base + c for base in ("svd", "svdpp") for c in ("", "+q", "+offset", "+shuffled")]
 
 
 @pytest.fixture
@@ -33,7 +33,7 @@ def test_the_figures_follow_from_the_predictions(cli, tmp_path):
     write_csv(tmp_path / "r.csv", crowded(0))
     run = cli("evaluate", "--data", "r.csv", "--predictions", "p.csv", "--format", "json")
     table = pd.read_csv("p.csv", dtype={"item": str})
-    assert list(table) == ["user", "item", "time", "rating", "svd", "svd+q", "svdpp", "svdpp+q"]
+    assert list(table) == ["user", "item", "time", "rating", *COLUMNS]
 
     def rmse(column):
         return np.sqrt(np.mean((table[column] - table.rating) ** 2))
@@ -55,9 +55,16 @@ def test_the_figures_follow_from_the_predictions(cli, tmp_path):
 def test_csv_and_json_hold_the_same_rows(cli, ratings):
     rows = results_of(cli("evaluate", "--data", ratings, "--format", "json"))
     text = cli("evaluate", "--data", ratings, "--format", "csv").stdout
-    as_text = [{k: "" if v is None else str(v) for k, v in row.items()} for row in untimed(rows)]
-    assert untimed(csv.DictReader(io.StringIO(text))) == as_text
-    assert [row["model"] for row in rows] == ["SVD", "RL-SVD", "SVD++", "RL-SVD++"]
+    for row, line in zip(untimed(rows), untimed(csv.DictReader(io.StringIO(text))), strict=True):
+        as_json = {k: v if isinstance(v, str) else json.dumps(v) for k, v in row.items()}
+        assert line == {k: "" if row[k] is None else v for k, v in as_json.items()}
+    assert [row["model"] for row in rows][:5] == [
+        "SVD",
+        "RL-SVD",
+        "SVD offset",
+        "SVD shuffled",
+        "SVD++",
+    ]
 
 
 def test_the_setting_is_the_best_on_validation(cli, ratings):
@@ -103,20 +110,18 @@ def test_the_interval_has_the_width_that_users_not_ratings_imply():
     random = np.random.default_rng(0)
     first = 1 + random.normal(0, 0.1, 400)
     second = first - random.normal(0.02, 0.05, 400)
-    errors, counts = 50 * np.array([[first, second]]), np.full((1, 400), 50.0)
-    resampled = resampled_rmse(errors, counts, 0)
-    low, high = interval(resampled[:, 0] - resampled[:, 1])
+    resamples = resample({"a": [50 * first], "b": [50 * second]}, [np.full(400, 50.0)], 0.5, 0)
+    low, high = resamples.interval("a", "b")
     assert high - low == pytest.approx(2 * 1.96 * 0.05 / 2 / 400**0.5, rel=0.15)
     assert (low + high) / 2 == pytest.approx(first.mean() ** 0.5 - second.mean() ** 0.5, abs=3e-4)
 
 
 @pytest.mark.parametrize(("effect", "seeds", "allowed"), [(0, 60, range(4)), (0.6, 5, [5])])
-def test_the_verdict_claims_order_only_where_it_is_planted(tmp_path, effect, seeds, allowed):
+def test_the_verdict_claims_order_only_where_it_is_planted(effect, seeds, allowed):
     claims = 0
     for seed in range(seeds):
-        bench = bench_for(small(seed, n_users=400, mean_count=30, order_effect=effect), tmp_path)
-        config = config_of(corrections="q,offset,shuffled", seed=seed)
-        claims += verdict(evaluate(bench, config)).startswith("Order helped")
+        frame = frame_of(small(seed, n_users=400, mean_count=30, order_effect=effect))
+        claims += rlsvdpp.evaluate(frame, seed=seed).attrs["verdict"].startswith("Order helped")
     assert claims in allowed
 
 
@@ -151,7 +156,10 @@ def test_three_ratings_for_each_user_are_enough_for_a_time_split():
 def test_outputs_spare_a_data_set_and_expand_the_home_folder(cli, tmp_path, monkeypatch):
     (tmp_path / "data/ml-100k").mkdir(parents=True)
     path = write_csv(tmp_path / "data/ml-100k/u.data", small())
-    assert "destroy" in cli("evaluate", "--data", "ml-100k", "--predictions", path, status=2).stderr
+    assert (
+        "is an input"
+        in cli("evaluate", "--data", "ml-100k", "--predictions", path, status=2).stderr
+    )
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     cli("evaluate", "--data", path, "--predictions=~/p.csv", "--work-dir=~/w")
     assert {child.name for child in (tmp_path / "home").iterdir()} == {"p.csv", "w"}
@@ -234,7 +242,7 @@ def test_without_times_bases_run_and_a_correction_is_refused(cli):
 
 @pytest.mark.parametrize("scale", ["half stars", "0 to 10", "-10 to 10", "continuous"])
 def test_other_scales_work(scale):
-    frame = frame_of(small(n_users=300))
+    frame = frame_of(small(n_users=600, order_effect=0.8))
     jitter = np.random.default_rng(0).random(len(frame))
     frame["rating"] = {
         "half stars": frame.rating - (jitter < 0.5) / 2,
@@ -244,7 +252,7 @@ def test_other_scales_work(scale):
     }[scale]
     results = rlsvdpp.evaluate(frame, corrections="q,trace", history="filled")
     assert results.rmse.min() < 0.93 * results.attrs["references"]["mean_rmse"]
-    assert (results.gain_high >= 0).all()
+    assert (results.gain_low[results.correction != "none"] > 0).all()
 
 
 @pytest.mark.parametrize(
@@ -259,7 +267,7 @@ def test_other_scales_work(scale):
         (["--set", "data.separator=::"], "ratings.csv"),
         (["--set", "seed"], "--set takes KEY=VALUE"),
         (["--alpha", "2"], "q.alpha must be a number <= 1.0, not 2.0"),
-        (["--predictions", "ratings.csv"], "would destroy them"),
+        (["--predictions", "ratings.csv"], "is an input"),
         (["--predictions", "."], "is a folder"),
         (["--set", "data.test=ratings.csv", "--set", "split.kind=files"], "overlap"),
     ],
@@ -281,8 +289,13 @@ def test_a_job_too_large_for_memory_is_refused_before_any_fit(cli, tmp_path, mon
 def test_figures_are_drawn(cli, ratings, tmp_path):
     cli("evaluate", "--data", ratings, "--set", "bases=svdpp", "--plot")
     cli("sweep", "--data", ratings, "--set", "bases=svd", "--alpha", "1e-4,0.01,0.5", "--plot")
+    names = ["rmse", "q-table-svdpp", "q-surface-svdpp", "sweep-svd"]
+    names += ["sweep-svd-alpha", "sweep-svd-gamma"]
     figures = {path.name: path.read_bytes()[1:4] for path in tmp_path.glob("runs/*/*.png")}
-    assert figures == dict.fromkeys(["rmse.png", "q-table-svdpp.png", "sweep-svd.png"], b"PNG")
+    assert figures == dict.fromkeys([f"{name}.png" for name in names], b"PNG")
+    for suffix, start in ((".pdf", b"%PDF"), (".svg", b"<?xm")):
+        others = {path.stem: path.read_bytes()[:4] for path in tmp_path.glob(f"runs/*/*{suffix}")}
+        assert others == dict.fromkeys(names, start)
 
 
 def test_movielens_1m(real_data):

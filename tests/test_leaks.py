@@ -5,10 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from builders import QUICK_BAYES, bench_for, config_of, crowded, frame_of, rows_of, small
+from builders import QUICK_BAYES, config_of, crowded, frame_of, rows_of, small
 
-from rlsvdpp.datasets.splits import Fold, cut_test
-from rlsvdpp.experiments.evaluation import evaluate, prediction_blocks
+from rlsvdpp.datasets.splits import Fold, Parts, cut_test
+from rlsvdpp.runner.evaluation import evaluate, output_blocks
+from rlsvdpp.runner.plans import make_plan
+from rlsvdpp.runner.worker import Worker
 
 EVERYTHING = {
     "bases": "svd,svdpp,bayes",
@@ -26,14 +28,14 @@ def with_other_ratings(ratings, pairs, seed):
 
 
 def predictions(ratings, config, folder, test=None):
-    bench = bench_for(ratings, folder, test)
-    evaluation = evaluate(bench, config, keep_predictions=True)
-    return pd.DataFrame(next(prediction_blocks(bench, evaluation))).drop(columns="rating")
+    worker = Worker(Parts(ratings, test), folder)
+    evaluation = evaluate(worker, make_plan(config, worker.parts, {}), {}, keep_outputs=True)
+    return pd.DataFrame(next(output_blocks(worker, evaluation))).drop(columns="rating")
 
 
 @pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("history", ["train", "filled"])
-@pytest.mark.parametrize("kind", ["random", "kfold", "user-time", "global-time", "files"])
+@pytest.mark.parametrize("kind", ["random", "kfold", "user-time", "global-time", "last", "files"])
 def test_test_ratings_change_no_prediction(tmp_path, kind, history, seed):
     source = {"test": "given"} if kind == "files" else {}
     split = {"kind": kind, "folds": 2}

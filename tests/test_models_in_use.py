@@ -73,16 +73,15 @@ def test_recommendations_are_the_best_unrated_predictions(model):
     pairs = pd.MultiIndex.from_product([[*frame.user.unique(), "new"], frame.item.unique()])
     unrated = pairs.difference(pd.MultiIndex.from_frame(frame[["user", "item"]]))
     predicted = model.predict(unrated.to_frame(index=False, name=["user", "item"]))
-    lists = pd.concat([model.recommend(n=4), model.recommend("new", n=4)])
+    lists = pd.concat([model.recommend(users, n=4, order="rating") for users in (None, "new")])
     assert list(lists) == ["user", "rank", "item", "score"]
     assert set(lists.user) == set(predicted.user)
     for user, top in lists.groupby("user"):
         own = predicted[predicted.user == user].set_index("item").prediction
         assert top["rank"].tolist() == list(range(1, min(4, len(own)) + 1))
         assert top.score.is_monotonic_decreasing
-        if top.score.between(1.5, 4.5).all():
-            assert top.score.tolist() == pytest.approx(own.nlargest(4).tolist(), abs=1e-4)
-            assert top.score.tolist() == pytest.approx(own[top.item].tolist(), abs=1e-4)
+        for expected in (own.nlargest(4), own[top.item]):
+            assert top.score.clip(1, 5).tolist() == pytest.approx(expected.tolist(), abs=1e-4)
     assert len(model.recommend(n=1000)) == len(unrated) - frame.item.nunique()
 
 
@@ -107,7 +106,7 @@ def test_a_saved_model_learns_under_the_history_that_it_predicts_with():
 
 def test_ranking_comes_before_clipping():
     model = rlsvdpp.fit(frame_of(small()), svdpp={"init_std_dev": 1, "n_epochs": 0})
-    top = model.recommend("u1", n=3)
+    top = model.recommend("u1", n=3, order="rating")
     assert top.score[0] > top.score[1] > top.score[2] > 5
     assert model.predict(top[["user", "item"]]).prediction.tolist() == [5, 5, 5]
 
@@ -116,7 +115,9 @@ def test_exploring_adds_uncertainty_and_so_favours_a_little_rated_item():
     frame = frame_of(small(n_users=400))
     frame.loc[0, "item"] = "rare"
     model = rlsvdpp.fit(frame, base="bayes", bayes={"n_factors": 4, "n_sweeps": 60})
-    plain, some, bold = (model.recommend("u9", 99, c).set_index("item").score for c in (0, 1, 20))
+    plain, some, bold = (
+        model.recommend("u9", 99, c, order="rating").set_index("item").score for c in (0, 1, 20)
+    )
     uncertainty = some - plain
     assert (bold - plain).tolist() == pytest.approx((20 * uncertainty).tolist())
     assert uncertainty["rare"] > 1.3 * uncertainty.median()
@@ -133,7 +134,7 @@ def test_all_data_trains_on_every_rating(cli, tmp_path):
     frame[1::2].to_csv("b.csv", index=False)
     files = ["--data", "a.csv", "--set", "data.test=b.csv", "--set", "split.kind=files"]
     rows = results_of(cli("train-svdpp", *files, "--all-data", "--save", "m", "--format", "json"))
-    assert [row["ratings"] for row in rows] == [len(frame)] * 2
+    assert [row["ratings"] for row in rows] == [len(frame)]
     assert rlsvdpp.load("m").predict(frame).equals(rlsvdpp.fit(frame).predict(frame))
 
 
@@ -168,7 +169,7 @@ def test_damaged_foreign_and_newer_files_are_refused(cli, tmp_path):
     foreign = ["cut", "flipped", "r.csv", "pickled.npz", next(tmp_path.glob("runs/fits/*.npz"))]
     for name in [*foreign, *tmp_path.glob("short-*")]:
         assert "damaged, or is not a model" in cli("recommend", "--model", name, status=2).stderr
-    header = json.dumps({"format": "rlsvdpp-model", "version": 2}).encode()
+    header = json.dumps({"format": "rlsvdpp-model", "version": 3}).encode()
     write_arrays(tmp_path / "newer", {"header": np.frombuffer(header, np.uint8)})
     assert "Upgrade rlsvdpp" in cli("recommend", "--model", "newer", status=2).stderr
     assert "no model file" in cli("recommend", "--model", "absent", status=2).stderr

@@ -52,7 +52,7 @@ def test_a_stopped_run_leaves_nothing_half_written(cli, evaluate, tmp_path, stop
     assert process.returncode in (130, -signal.SIGKILL)
     assert (out, files_in(tmp_path / "runs")) == ("", [])
     assert "Traceback" not in errors
-    assert len(results_of(cli(*evaluate))) == 4
+    assert len(results_of(cli(*evaluate))) == 8
 
 
 def test_a_full_disk_gives_a_message_and_the_next_run_succeeds(cli, evaluate, tmp_path):
@@ -84,7 +84,7 @@ def test_predictions_to_stdout_add_to_a_log(evaluate, tmp_path):
     with (tmp_path / "log").open("a") as log:
         output_of(start(*evaluate, "--predictions", "/dev/stdout", cwd=tmp_path, stdout=log))
     first, header, *_, last = (tmp_path / "log").read_text().splitlines()
-    assert (first, header[:9], len(json.loads(last)["results"])) == ("before", "user,item", 4)
+    assert (first, header[:9], len(json.loads(last)["results"])) == ("before", "user,item", 8)
 
 
 def test_it_runs_where_neither_the_package_nor_the_home_folder_is_writable(tmp_path):

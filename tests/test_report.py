@@ -39,13 +39,28 @@ def test_markdown(capsys):
 
 def test_latex(capsys):
     print_tables([TABLE], "latex")
-    assert capsys.readouterr().out.splitlines()[3:-1] == [
-        r"\caption{a\_b. Note.}",
-        r"\begin{tabular}{lr}",
+    lines = capsys.readouterr().out.splitlines()
+    assert lines[1:6] == [
+        r"\begin{longtable}{@{}lr@{}}",
+        r"\caption{a\_b. Note.}\label{tab:a-b} \\",
         r"\toprule",
         r"Model & $\alpha$ \\",
         r"\midrule",
-        r"50\% \& up & $-$0.5 \\",
-        r"\bottomrule",
-        r"\end{tabular}",
     ]
+    assert lines[-3] == r"50\% \& up & $-$0.5 \\"
+
+
+def test_latex_marks_the_best_and_leaves_out_advice(capsys):
+    marks = {(0, 1): "best", (1, 1): "tied"}
+    rows = [["a", "1"], ["b", "2"], ["c", "3"]]
+    print_tables([Table("t", ["Model", "RMSE"], rows, advice=["Add --set."], marks=marks)], "latex")
+    text = capsys.readouterr().out
+    assert "a & \\textbf{1} \\\\\nb & \\underline{2} \\\\\nc & 3" in text
+    assert "Add" not in text
+
+
+def test_columns_too_wide_for_a_page_go_into_a_further_table(capsys):
+    headings = ["Model", *(f"Set {k}" for k in range(20))]
+    print_tables([Table("t", headings, [["a", *["0.1234"] * 20]])], "latex")
+    text = capsys.readouterr().out
+    assert (text.count(r"\begin{longtable}"), text.count("0.1234")) == (2, 20)

@@ -28,9 +28,13 @@ def predictions(cli, pairs, *options, status=0):
 def test_recommendations_with_escaped_ids_can_be_predicted(cli, frame):
     frame.assign(user="-u" + frame.user, item="@" + frame.item).to_csv("r.csv", index=False)
     cli("train-q", "--data", "r.csv", "--all-data", "--save", "m.npz")
-    listed = cli("recommend", "--model", "m.npz", "--user", " '-u1 ", "-n", 3).stdout
+    listed = cli(
+        "recommend", "--model", "m.npz", "--user", " '-u1 ", "-n", 3, "--order=rating"
+    ).stdout
     assert "'@" in listed
-    exact = results_of(cli("recommend", "--model", "m.npz", "--user=-u1", "-n3", "--format=json"))
+    exact = results_of(
+        cli("recommend", "--model", "m.npz", "--user=-u1", "-n3", "--order=rating", "--format=json")
+    )
     assert predictions(cli, listed) == pytest.approx([row["score"] for row in exact])
 
 
@@ -52,7 +56,7 @@ def test_whole_ids_that_pandas_wrote_as_floats_are_the_same_ids(cli, frame, floa
     ("layout", "advice", "doubtful", "plain"),
     [
         (["item", "user", "rating"], "{user: 1, item: 0}", "3,7\n", "user,item\n7,3\n"),
-        (["user", "rating", "item"], "{user: 0, item: 2}", "7,4,3\n", "7,3\n"),
+        (["user", "rating", "item"], None, "7,4,3\n", "7,3\n"),
     ],
 )
 def test_pairs_laid_out_like_unusual_ratings_are_not_misread(
@@ -61,7 +65,10 @@ def test_pairs_laid_out_like_unusual_ratings_are_not_misread(
     frame[layout].to_csv("r.csv", index=False, header=False)
     columns = ["--set", f"data.columns={ {role: k for k, role in enumerate(layout)} }"]
     cli("train-svdpp", "--data", "r.csv", *columns, "--all-data", "--save", "m.npz")
-    assert advice in predictions(cli, doubtful, status=2)
+    if advice:
+        assert advice in predictions(cli, doubtful, status=2)
+    else:
+        assert predictions(cli, doubtful) == predictions(cli, plain)
     assert predictions(cli, doubtful, *columns) == predictions(cli, plain)
 
 
@@ -88,7 +95,7 @@ def test_a_trace_ranks_as_it_predicts():
     generous = frame_of(small(n_users=400))
     generous["rating"] = (generous.rating + 1).clip(1, 5)  # Many base scores pass the top.
     model = rlsvdpp.fit(generous, correction="trace", svdpp={"lr_all": 0.03})
-    listed = model.recommend(n=50)
+    listed = model.recommend(n=50, order="rating")
     predicted = model.predict(listed[["user", "item"]]).prediction
     assert listed.score.max() > 5
     assert listed.score.clip(1, 5).tolist() == pytest.approx(predicted.tolist())
@@ -111,7 +118,7 @@ def test_train_q_reads_a_piped_config(tmp_path):
 
 
 @pytest.mark.parametrize("command", ["train-q --save", "evaluate --predictions"])
-@pytest.mark.parametrize(("target", "reason"), [("my.yaml", "is the config"), ("-", "/dev/stdout")])
+@pytest.mark.parametrize(("target", "reason"), [("my.yaml", "is an input"), ("-", "/dev/stdout")])
 def test_an_output_does_not_replace_the_config(cli, command, target, reason):
     Path("my.yaml").write_text("seed: 1\n")
     assert reason in cli(*command.split(), target, "--config", "my.yaml", status=2).stderr

@@ -11,7 +11,8 @@ from surprise.model_selection import GridSearchCV, KFold
 
 from rlsvdpp import FastSVD, FastSVDpp
 from rlsvdpp.models.sgd import sgd_epochs
-from rlsvdpp.models.svd import shuffled_visits, surprise_trainset
+from rlsvdpp.models.svd import shuffled_visits
+from rlsvdpp.models.trainset import surprise_trainset
 from rlsvdpp.runtime.errors import DivergedError, InputError
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from rlsvdpp.config.schema import SplitConfig
 from rlsvdpp.datasets.ratings import merged
 from rlsvdpp.datasets.shuffling import shuffled_within_users
-from rlsvdpp.datasets.splits import Fold, Parts, cut_test, cut_validation, folds_of
+from rlsvdpp.datasets.splits import Fold, Parts, cut_test, folds_of, validation_parts
 from rlsvdpp.runtime.errors import InputError
 
 KINDS = ["random", "kfold", "user-time", "global-time"]
@@ -27,7 +27,8 @@ def test_order_and_repeats_match_a_naive_version_in_any_row_order(rows, timed):
         by_pair[user, item].append((time * timed, value))
     expected = []
     for (user, item), seen in by_pair.items():
-        last = max(time for time, _ in seen)
+        is_rated = len({row[2] for row in rows}) > 1
+        last = (max if is_rated else min)(time for time, _ in seen)
         mean = np.mean([value for time, value in seen if time == last])
         expected.append((user, item, pytest.approx(mean), last)[: 3 + timed])
     expected.sort(key=lambda row: (len(row[0]), row[0], row[3:], len(row[1]), row[1]))
@@ -54,9 +55,8 @@ def test_the_parts_are_a_partition(kind):
     assert sorted(rows_of(split.train) + rows_of(split.held_out)) == sorted(rows_of(ratings))
     assert len(split.held_out) / len(ratings) == pytest.approx(0.2, abs=0.03)
     assert merged(split.train, split.held_out).checksum == ratings.checksum
-    first, second = (
-        set(rows_of(cut_validation(split.train, config, 0, k).held_out)) for k in (0, 1)
-    )
+    parts = validation_parts(split.train, config, 0)
+    first, second = (set(rows_of(next(parts).held_out)) for _ in range(2))
     assert first and second and not first & second
     assert first | second <= set(rows_of(split.train))
 

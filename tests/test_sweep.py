@@ -1,6 +1,5 @@
 import json
 import re
-import signal
 import subprocess
 import sys
 import time
@@ -35,14 +34,14 @@ def test_each_row_equals_the_single_run(cli, sweep, split):
     common = ["--set", f"split={split}", "--set", "corrections=q,shuffled,trace"]
     grid = ["--alpha", "1e-3,0.1", "--gamma", "0,0.5", "--grid", "svdpp.n_factors=2,5"]
     rows = results_of(sweep(*common, *grid))
-    assert len(rows) == 2 * 2 * (4 + 4 + 1)
+    assert len(rows) == (1 + 2) * (4 + 4 + 1)
     for row in rows[::5]:
         setting = ["--alpha", row["alpha"] or 0, "--gamma", row["gamma"] or 0]
-        setting += ["--set", f"svdpp.n_factors={row['svdpp.n_factors']}", "--format", "json"]
+        setting += ["--set", f"svdpp.n_factors={row['svdpp.n_factors'] or 1}", "--format", "json"]
         single = results_of(cli("evaluate", "--data", "r.csv", *common, *setting))
         [same] = (s for s in single if all(s[k] == row[k] for k in ("base", "correction")))
         assert (same["rmse"], same["gain"]) == (row["rmse"], row["gain"])
-        assert row["alpha"] is None or same["validation_rmse"] == row["validation_rmse"]
+        assert same["validation_rmse"] == row["validation_rmse"]
 
 
 def test_validation_selects_for_each_kind_of_split_and_the_config_repeats_it(cli, sweep):
@@ -59,14 +58,25 @@ def test_validation_selects_for_each_kind_of_split_and_the_config_repeats_it(cli
     assert results_of(cli("sweep", "-c", config, "--format", "json")) == results_of(run)
 
 
-def test_seeds_are_averaged_over_and_never_selected(tmp_path):
-    path = write_csv(tmp_path / "r.csv", small())
-    rows = rlsvdpp.sweep(
-        path, bases="svd", grid={"seed": [0, 1, 2]}, q={"alpha": [1e-4, 0.03, 0.5]}
-    )
-    best = rows.groupby(["alpha", "gamma"]).validation_rmse.mean().idxmin()
-    chosen = rows[rows.selected][["seed", "alpha", "gamma"]]
-    assert list(chosen.itertuples(index=False)) == [(seed, *best) for seed in range(3)]
+def test_each_split_selects_for_itself_as_evaluate_does(tmp_path):
+    path, settings = write_csv(tmp_path / "r.csv", small()), {"bases": "svd", "corrections": "q"}
+    folds = rlsvdpp.evaluate(path, split={"repeats": 4}, **settings).attrs["folds"][1::2]
+    winners = [(row["seed"], row["alpha"], row["gamma"]) for row in folds]
+    assert len({winner[1:] for winner in winners}) > 1
+    rows = rlsvdpp.sweep(path, grid={"seed": [0, 1, 2, 3]}, **settings)
+    assert list(rows[rows.selected][["seed", "alpha", "gamma"]].itertuples(index=False)) == winners
+    rows = rlsvdpp.sweep(path, split={"repeats": 4}, **settings)
+    assert set(rows[rows.selected][["alpha", "gamma"]].itertuples(index=False)) == {
+        winner[1:] for winner in winners
+    }
+    [selection] = rows.attrs["selections"]
+    assert selection["rmse"] == pytest.approx(sum(row["rmse"] for row in folds) / 4)
+
+
+def test_histories_and_random_states_do_not_compete(sweep):
+    grid = ["--grid", "history=train,revealed", "--grid", "svd.random_state=1,2"]
+    rows = results_of(sweep("--set", "bases=svd", "--set", "split.kind=user-time", *grid))
+    assert len({(r["history"], r["svd.random_state"]) for r in rows if r["selected"]}) == 4
 
 
 def test_a_grid_may_settle_what_other_keys_depend_on(sweep):
@@ -77,7 +87,7 @@ def test_a_grid_may_settle_what_other_keys_depend_on(sweep):
 
 def test_a_diverged_setting_is_a_marked_row(sweep):
     rows = results_of(sweep("--set", "corrections=[]", "--grid", "svd.lr_all=9,0.005"))
-    svd = [(row["diverged"], row["selected"], row["rmse"] is None) for row in rows[::2]]
+    svd = [(row["diverged"], row["selected"], row["rmse"] is None) for row in rows[:2]]
     assert svd == [(True, False, True), (False, True, False)]
 
 
@@ -93,6 +103,9 @@ def test_a_large_grid_is_summarised_for_people(cli, sweep):
     ("grid", "message"),
     [
         (["svd.nfactors=1,2"], "Did you mean 'svd.n_factors'?"),
+        (["bayes.n_sweeps=5,9"], "bayes.n_sweeps, which has no effect"),
+        (["split.folds=3,4"], "split.folds, which has no effect"),
+        (["ranking.query_time=true,false"], "which has no effect"),
         (["seed="], "a list of its values"),
         (["svd=1,2"], "svd must hold"),
         (["seed=1", "seed=2"], "twice"),
@@ -113,7 +126,7 @@ def test_a_killed_sweep_resumes_and_repeats_no_fit(sweep, tmp_path):
     process.communicate()
     finished = {path: path.stat().st_mtime_ns for path in tmp_path.glob("runs/*/*.npz")}
     run = sweep(*SLOW_GRID, "--jobs", 2)
-    assert 0 < int(re.search(r"(\d+) to run", run.stderr)[1]) <= 13
+    assert 0 < int(re.search(r"(\d+) run", run.stderr)[1]) <= 13
     assert results_of(run) == expected
     assert {path: path.stat().st_mtime_ns for path in finished} == finished
 
@@ -147,7 +160,7 @@ def test_dask_gives_the_same_rows_although_a_worker_is_killed(sweep, tmp_path):
         client = start("sweep", "--data", "r.csv", *SLOW_GRID, *options, cwd=tmp_path)
         stack.callback(client.kill)
         wait_until(lambda: list(tmp_path.glob("runs/scores/*.npz")), client)
-        only_worker.send_signal(signal.SIGKILL)
+        only_worker.kill()
         assert len(list(tmp_path.glob("runs/scores/*.npz"))) < 16
         stack.enter_context(dask_process(cluster, *worker))
         assert json.loads(output_of(client))["results"] == expected

@@ -2,122 +2,130 @@
 
 The functions take `ratings` as a DataFrame, a file or a MovieLens set's name; `config` as a YAML
 file or a shipped config's name; and any config key as a keyword, such as `seed=1` or
-`svdpp={"n_factors": 40}`. Fits are kept for later calls only where `work_dir` is given.
+`svdpp={"n_factors": 40}`. The keywords `data_dir`, `work_dir`, `jobs`, `plugins`, `name` and `plot`
+are the commands' options. Fits and run folders are kept only with `work_dir`, `name` or `plot`.
 """
 
 import os
-import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from rlsvdpp.config import Config, load_config, with_overrides
+from rlsvdpp.api import experiments, training, using
+from rlsvdpp.api.experiments import SOURCE, Sources
+from rlsvdpp.api.session import PathName, Session, open_session, runs_report
+from rlsvdpp.config import Config, load_config
 from rlsvdpp.config.data import DataConfig
-from rlsvdpp.corrections.catalogue import NONE
-from rlsvdpp.datasets.reading import ratings_from_frame, requests_from_frame
-from rlsvdpp.datasets.respelling import spelt_alike
-from rlsvdpp.datasets.sources import Dataset, load_ratings
-from rlsvdpp.experiments import evaluation, sweeps
-from rlsvdpp.experiments.model_file import load_predictor, save_predictor
-from rlsvdpp.experiments.planning import resolved
-from rlsvdpp.experiments.predictor import Predictor
-from rlsvdpp.experiments.runs import describe
-from rlsvdpp.experiments.training import for_saving, main_base, train
-from rlsvdpp.experiments.workbench import Workbench
-from rlsvdpp.report.evaluation import evaluation_report
+from rlsvdpp.config.registry import NONE
+from rlsvdpp.datasets.reading import read_requests
+from rlsvdpp.datasets.sources import FRAME
+from rlsvdpp.evaluation.task import Block
+from rlsvdpp.report.output import Report
 from rlsvdpp.runtime.errors import InputError
-from rlsvdpp.runtime.files import require_file_name, user_path
+from rlsvdpp.runtime.files import require_writable, user_path
+from rlsvdpp.runtime.plugins import load_plugins
+from rlsvdpp.serving.model_file import load_predictor, save_predictor
+from rlsvdpp.serving.predictor import Predictor
+from rlsvdpp.serving.recommending import Wish
 
-PathName = str | os.PathLike[str]
 Source = pd.DataFrame | PathName | None
-_FRAME = "DataFrame"
+Names = Iterable[str | int] | str | int | None
+_OPTIONS = ("data_dir", "work_dir", "jobs", "plugins", "name", "plot")
 
 
 @dataclass(frozen=True, repr=False)
 class Model:
-    """A base model with its correction. `fit` and `load` make one."""
+    """A base model with its correction. `fit`, `train` and `load` make one."""
 
     _predictor: Predictor
+    results: pd.DataFrame | None = None
+    """The rows of the training that made it."""
+    _inputs: tuple[Path, ...] = ()
 
     def __repr__(self) -> str:
         return f"Model(base={self.base!r}, correction={self.correction!r})"
 
     @property
     def base(self) -> str:
-        return self._predictor.base_name
+        return self._predictor.about.base
 
     @property
     def correction(self) -> str:
-        return self._predictor.correction_name
+        return self._predictor.about.correction
 
-    def predict(self, pairs: pd.DataFrame, **data: Any) -> pd.DataFrame:
+    def predict(self, pairs: pd.DataFrame | PathName, **data: Any) -> pd.DataFrame:
         """A row for each (user, item, optional time), under the same index.
 
         Keywords are keys of the config's `data` section, such as `columns`.
         """
-        requests = requests_from_frame(
-            pairs, load_config(None, {"data": data}).data, self._predictor.largest_rating
-        )
-        if empty := len(pairs) - len(requests.users):
-            raise InputError(f"{empty:,} of the rows have neither a user nor an item.")
-        return pd.DataFrame(self._predictor.predict(requests), index=pairs.index)
+        answers = pd.DataFrame(using.predict(self._predictor, _table(pairs), _reading(data)))
+        if isinstance(pairs, pd.DataFrame):
+            if empty := len(pairs) - len(answers):
+                raise InputError(f"{empty:,} of the rows have neither a user nor an item.")
+            answers.index = pairs.index
+        return answers
 
     def recommend(
-        self, users: Iterable[str | int] | str | int | None = None, n: int = 10, explore: float = 0
+        self,
+        users: Names = None,
+        n: int = 10,
+        explore: float = 0,
+        *,
+        history: Source = None,
+        items: Source | Iterable[str | int] = None,
+        similar_to: Names = None,
+        order: str = "liking",
+        **data: Any,
     ) -> pd.DataFrame:
-        """The best `n` unrated items for the users, or for all of them."""
+        """The best `n` unseen items for the users, or for those of `history`, or for all."""
         if not isinstance(n, Integral) or not isinstance(explore, Real):
             raise InputError(f"n must be a whole number and explore a number: {n!r}, {explore!r}.")
-        if isinstance(users, pd.DataFrame):
-            raise InputError("Give the users as a list or one column, not as a DataFrame.")
-        ids = None
-        if users is not None:  # Through the reader, so that 22.0 is the user "22" here too.
-            listed = (
-                list(users)
-                if isinstance(users, Iterable) and not isinstance(users, str)
-                else [users]
+        if not isinstance(items, pd.DataFrame | str | os.PathLike | None):
+            items = pd.DataFrame({"item": _ids(items)})
+        wish, tables = Wish(int(n), order, explore), (_table(history), _table(items))
+        return _frame(
+            using.recommend(
+                self._predictor, wish, _reading(data), _ids(users), *tables, _ids(similar_to)
             )
-            requests = requests_from_frame(
-                pd.DataFrame({"user": listed, "item": "-"}), DataConfig()
-            )
-            ids = requests.user_ids[requests.users].tolist()
-        blocks = list(self._predictor.recommend(ids, int(n), explore))
-        return pd.DataFrame({key: np.concatenate([b[key] for b in blocks]) for key in blocks[0]})
+        )
 
     def save(self, path: PathName) -> None:
-        file = user_path(path)
-        require_file_name(file)
-        save_predictor(self._predictor, file)
+        require_writable(user_path(path), self._inputs)
+        save_predictor(self._predictor, user_path(path))
 
 
-def load(path: PathName) -> Model:
+def load(path: PathName, plugins: Iterable[Any] = ()) -> Model:
     """A model that `Model.save` or `--save` wrote."""
-    return Model(load_predictor(user_path(path)))
+    return Model(load_predictor(user_path(path), load_plugins(plugins)))
 
 
 def evaluate(
-    ratings: Source = None,
+    ratings: Source | Iterable[Source] | Mapping[str, Source] = None,
     config: PathName | None = None,
     *,
     test: Source = None,
-    work_dir: PathName | None = None,
-    data_dir: PathName | None = None,
+    outside: Mapping[str, Source] | None = None,
+    predictions: PathName | bool = False,
     **settings: Any,
 ) -> pd.DataFrame:
-    """The rows of `rlsvdpp evaluate`. The other keys of its JSON object are in `.attrs`."""
-    checked = _config(ratings, test, config, settings)
-    with _opener(ratings, test, work_dir, data_dir) as open_data:
-        dataset, bench = open_data(checked.data)
-        outcome = evaluation.evaluate(bench, resolved(checked, bench))
-    report = evaluation_report(outcome, dataset.name)
-    results = pd.DataFrame(report.results)
-    results.attrs.update(report.details, data=describe(dataset))
+    """The rows of `rlsvdpp evaluate`. The other keys of its JSON object are in `.attrs`.
+
+    A list of data sets, or a mapping from names to them, compares them. `predictions=True` puts
+    a DataFrame of every test prediction into `.attrs["predictions"]`, and a path writes it.
+    """
+    tables = {name: _table(source) for name, source in (outside or {}).items()}
+    wanted = predictions if isinstance(predictions, bool) else user_path(predictions)
+    with _opened(ratings, test, config, settings, several=True) as opened:
+        report, blocks = experiments.evaluate(*opened, tables, wanted)
+    results = _results(report)
+    if blocks:
+        results.attrs["predictions"] = _Attached(_frame(blocks))
     return results
 
 
@@ -127,101 +135,193 @@ def sweep(
     *,
     test: Source = None,
     scheduler: str | None = None,
-    work_dir: PathName | None = None,
-    data_dir: PathName | None = None,
     **settings: Any,
 ) -> pd.DataFrame:
     """The rows of `rlsvdpp sweep`, such as for `grid={"svdpp.n_factors": [10, 20]}`."""
-    checked = _config(ratings, test, config, settings)
-    with _opener(ratings, test, work_dir, data_dir) as open_data:
-        outcome = sweeps.sweep(open_data, checked, scheduler)
-    results = pd.DataFrame(outcome.rows)
-    results.attrs["data"] = describe(outcome.datasets[0])
-    return results
+    with _opened(ratings, test, config, settings) as opened:
+        return _results(experiments.sweep(*opened, scheduler))
+
+
+def train(
+    ratings: Source = None,
+    config: PathName | None = None,
+    *,
+    base: Any = None,
+    correction: Any = None,
+    all_data: bool = False,
+    **settings: Any,
+) -> Model:
+    """As `rlsvdpp train`: the best of the listed models on validation."""
+    return _trained(ratings, config, base, correction, all_data, settings, {})
 
 
 def fit(
     ratings: Source = None,
     config: PathName | None = None,
     *,
-    base: Literal["svd", "svdpp", "bayes"] | None = None,
-    correction: Literal["none", "q", "trace"] | None = None,
+    base: Any = None,
+    correction: Any = None,
     all_data: bool = True,
-    work_dir: PathName | None = None,
-    data_dir: PathName | None = None,
     **settings: Any,
 ) -> Model:
     """One model, trained on every rating, or with `all_data=False` on the training part."""
-    if correction not in (None, NONE, "q", "trace"):
-        raise InputError(f"correction must be 'none', 'q' or 'trace', not {correction!r}.")
     if settings.keys() & {"bases", "corrections"}:
         raise InputError("fit makes one model: use the keywords base and correction.")
-    checked = _config(ratings, None, config, settings)
-    correction = correction or checked.main_correction() or "none"
-    corrections = [] if correction == NONE else [correction]
-    checked = with_overrides(
-        checked, {"bases": [base or main_base(checked)], "corrections": corrections}
-    )
-    with _opener(ratings, None, work_dir, data_dir) as open_data:
-        dataset, bench = open_data(checked.data)
-        [trained] = train(bench, resolved(for_saving(checked), bench), correction, all_data)
-    return Model(trained.predictor(dataset))
+    preset = {"contest": False, "scored": False, "fallback": NONE}
+    return _trained(ratings, config, base, correction, all_data, settings, preset)
 
 
-def bandit_sim(
-    config: PathName | None = None, *, data_dir: PathName | None = None, **settings: Any
-) -> pd.DataFrame:
-    """The rows of `rlsvdpp bandit-sim`, such as for `bandit={"T": 1000, "N": 10}`."""
-    from rlsvdpp.bandits.simulation import simulate
+def split(
+    ratings: Source = None,
+    config: PathName | None = None,
+    *,
+    test: Source = None,
+    out: PathName | None = None,
+    **settings: Any,
+) -> dict[str, pd.DataFrame]:
+    """`train`, `validation` and `test`, as `rlsvdpp split` writes them; or with `out`, written."""
+    with _opened(ratings, test, config, settings) as opened:
+        _, blocks = experiments.split(*opened, None if out is None else user_path(out))
+    return {name: pd.DataFrame(block) for name, block in blocks.items()}
 
-    return pd.DataFrame(
-        simulate(_config(None, None, config, settings), _data_dir(data_dir)).results
-    )
+
+def runs(*names: PathName, work_dir: PathName | None = None) -> pd.DataFrame:
+    """The rows of `rlsvdpp runs`."""
+    folder = user_path(work_dir or os.getenv("RLSVDPP_WORK_DIR", "runs"))
+    return _results(runs_report(folder, [os.fspath(name) for name in names]))
 
 
-def _data_dir(given: PathName | None) -> Path:
-    return user_path(given or os.getenv("RLSVDPP_DATA_DIR", "data"))
+class _Attached(pd.DataFrame):
+    """pandas copies and compares `attrs` at every step, which a large table could not bear."""
+
+    def __deepcopy__(self, memo: Any = None) -> "_Attached":
+        return self
 
 
-def _config(ratings: Source, test: Source, name: PathName | None, settings: Any) -> Config:
-    sources = {"data.source": ratings, "data.test": test}
-    for source in (ratings, test):
-        if not isinstance(source, pd.DataFrame | str | os.PathLike | None):
-            raise InputError(f"Give ratings as a DataFrame or a file, not {type(source).__name__}.")
+def _trained(
+    ratings: Source,
+    name: PathName | None,
+    base: Any,
+    correction: Any,
+    all_data: bool,
+    settings: dict[str, Any],
+    preset: dict[str, Any],
+) -> Model:
+    settings |= {} if base is None else {"bases": base}
+    settings |= {} if correction is None else {"corrections": [correction]}
+    with _opened(ratings, settings.pop("test", None), name, settings) as (config, session, sources):
+        named = None if correction is None else (config.corrections or [NONE])[0]
+        how = training.Preset(correction=named, **preset)
+        report, predictor = training.train(config, session, sources, how, all_data, save=True)
+    assert predictor is not None
+    return Model(predictor, _results(report), tuple(experiments.inputs_of(config, session)))
+
+
+def _results(report: Report) -> pd.DataFrame:
+    results = pd.DataFrame(report.results)
+    results.attrs.update(report.details)
+    return results
+
+
+def _frame(blocks: Iterable[Block]) -> pd.DataFrame:
+    listed = list(blocks)
+    return pd.DataFrame({key: np.concatenate([b[key] for b in listed]) for key in listed[0]})
+
+
+def _reading(data: dict[str, Any]) -> DataConfig:
+    return load_config(None, {"data": data}).data if data else DataConfig()
+
+
+def _table(source: Any) -> Any:
+    return source if isinstance(source, pd.DataFrame | None) else user_path(source)
+
+
+def _ids(given: Any) -> list[str] | None:
+    """Through the reader, so that 22.0 is the id "22" here too."""
+    if isinstance(given, pd.DataFrame):
+        raise InputError("Give the ids as a list or one column, not as a DataFrame.")
+    if given is None:
+        return None
+    listed = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if all(type(each) in (str, int) and each != "" for each in listed):
+        return [str(each).strip() for each in listed]
+    requests = read_requests(pd.DataFrame({"user": listed, "item": "-"}), DataConfig())
+    return requests.user_ids[requests.users].tolist()
+
+
+def _with_classes_named(settings: dict[str, Any]) -> list[Any]:
+    """Put names in place of classes and estimators, and return the classes."""
+    classes: list[Any] = []
+    models = dict(settings.get("models") or {})
+
+    def named(given: Any, name: str | None = None) -> Any:
+        if isinstance(given, str | Mapping | None):
+            if isinstance(given, Mapping) and "kind" in given:
+                return {**given, "kind": named(given["kind"])}
+            return given
+        kind = given if isinstance(given, type) else type(given)
+        if kind is not given and not hasattr(given, "__dataclass_fields__"):
+            raise InputError(f"Give the class {kind.__name__}, with its parameters under models.")
+        classes.append(kind)
+        params = {"kind": kind.__name__} | ({} if kind is given else vars(given))
+        is_unnamed = name is None and kind is not given
+        if is_unnamed and models.setdefault(kind.__name__, params) != params:
+            raise InputError(f"Name each {kind.__name__}, as in models={{'a': …}}, bases=['a'].")
+        return kind.__name__ if name is None else params
+
+    models = {name: named(given, name) for name, given in models.items()}
+    for key in settings.keys() & {"bases", "corrections"}:
+        listed = settings[key]
+        if not isinstance(listed, str | None):
+            settings[key] = [*map(named, listed if isinstance(listed, Iterable) else [listed])]
+    settings["models"] = models
+    return classes
+
+
+@contextmanager
+def _opened(
+    ratings: Any,
+    test: Source,
+    name: PathName | None,
+    settings: dict[str, Any],
+    several: bool = False,
+) -> Iterator[tuple[Config, Session, Sources]]:
     if not isinstance(name, str | os.PathLike | None):
         raise InputError(
             f"config is a YAML file's name, not {type(name).__name__}. Give settings as keywords."
         )
-    given: dict[str, Any] = {
-        key: _FRAME if isinstance(source, pd.DataFrame) else source
-        for key, source in sources.items()
-        if source is not None
+    options = {key: settings.pop(key) for key in _OPTIONS if key in settings}
+    plugins = options.get("plugins") or []
+    plugins = list(plugins) if isinstance(plugins, list | tuple) else [plugins]
+    options["plugins"] = plugins + _with_classes_named(settings)
+    if several and isinstance(ratings, list | tuple):
+        ratings = {f"{FRAME} {k}": each for k, each in enumerate(ratings, 1)}
+    listed = dict(ratings) if several and isinstance(ratings, Mapping) else {FRAME: ratings}
+    for source in (*listed.values(), test):
+        if not isinstance(source, pd.DataFrame | str | os.PathLike | None):
+            raise InputError(f"Give ratings as a DataFrame or a file, not {type(source).__name__}.")
+    frames = {
+        str(Path(str(key)).absolute()): (str(key), source)
+        for key, source in listed.items()
+        if isinstance(source, pd.DataFrame)
     }
+    places = [
+        str(Path(str(k)).absolute()) if isinstance(v, pd.DataFrame) else v
+        for k, v in listed.items()
+    ]
+    given: dict[str, Any] = {"grid": {SOURCE: places}} if len(places) != 1 else {SOURCE: places[0]}
     if test is not None:
-        if isinstance(test, pd.DataFrame) != isinstance(ratings, pd.DataFrame):
-            raise InputError("Give ratings and test both as DataFrames, or both as files.")
-        given["split.kind"] = "files"
+        given |= {
+            "data.test": FRAME if isinstance(test, pd.DataFrame) else test,
+            "split.kind": "files",
+        }
+    given = {key: value for key, value in given.items() if value is not None}
     config = load_config(None if name is None else os.fspath(name), given, settings)
-    if isinstance(ratings, pd.DataFrame) and dict(config.grid).keys() & sources.keys():
+    if (
+        frames
+        and not set(dict(config.grid).get(SOURCE, ())) <= set(map(str, places))
+        and len(places) == 1
+    ):
         raise InputError("A grid over data files cannot be combined with a DataFrame.")
-    return config
-
-
-@contextmanager
-def _opener(
-    ratings: Source, test: Source, work_dir: PathName | None, data_dir: PathName | None
-) -> Iterator[Callable[[DataConfig], tuple[Dataset, Workbench]]]:
-    def open_data(data: DataConfig) -> tuple[Dataset, Workbench]:
-        if not isinstance(ratings, pd.DataFrame):
-            dataset = load_ratings(data, _data_dir(data_dir))
-        elif isinstance(test, pd.DataFrame):
-            parts = ratings_from_frame(ratings, data), ratings_from_frame(test, data)
-            dataset = Dataset(_FRAME, *spelt_alike(*parts))
-        elif data.test is None:
-            dataset = Dataset(_FRAME, ratings_from_frame(ratings, data))
-        else:
-            raise InputError("The config names a test file; give a DataFrame as `test` instead.")
-        return dataset, Workbench.open(dataset, user_path(work_dir or scratch))
-
-    with tempfile.TemporaryDirectory(prefix="rlsvdpp-") as scratch:
-        yield open_data
+    with open_session(config_name=name, **options) as session:
+        yield config, session, Sources(frames, test if isinstance(test, pd.DataFrame) else None)

@@ -8,15 +8,16 @@ from functools import wraps
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from rlsvdpp import __version__
 from rlsvdpp.cli.bandit_sim import bandit_sim
 from rlsvdpp.cli.download import download
-from rlsvdpp.cli.evaluate import evaluate
+from rlsvdpp.cli.evaluate import evaluate, runs, split
 from rlsvdpp.cli.streams import guard_streams
 from rlsvdpp.cli.sweep import sweep
 from rlsvdpp.cli.terminal import say, show_notes
-from rlsvdpp.cli.train import train_q, train_svdpp
+from rlsvdpp.cli.train import train, train_q, train_svdpp
 from rlsvdpp.cli.use import predict, recommend
 from rlsvdpp.runtime.errors import InputError, RlsvdppError
 
@@ -45,6 +46,15 @@ def _start(
     show_notes()
 
 
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Of two data sets, the parser would silently keep the last."""
+        takes_one = any("--data" in each.opts and not each.multiple for each in self.params)
+        if takes_one and sum(word.partition("=")[0] == "--data" for word in args) > 1:
+            raise typer.BadParameter("only evaluate takes several.", ctx, param_hint="--data")
+        return super().parse_args(ctx, args)
+
+
 def _with_clear_errors(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def run(**options: Any) -> None:
@@ -66,8 +76,20 @@ def _with_clear_errors(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-for _command in (download, train_svdpp, train_q, evaluate, sweep, bandit_sim, predict, recommend):
-    app.command()(_with_clear_errors(_command))
+for _command in (
+    download,
+    train,
+    train_svdpp,
+    train_q,
+    evaluate,
+    sweep,
+    split,
+    runs,
+    bandit_sim,
+    predict,
+    recommend,
+):
+    app.command(cls=_Command)(_with_clear_errors(_command))
 
 
 def main() -> None:

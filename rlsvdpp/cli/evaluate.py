@@ -1,32 +1,43 @@
-"""The `evaluate` command."""
+"""The `evaluate`, `split` and `runs` commands."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 from rlsvdpp.cli import options as shared
-from rlsvdpp.cli.inputs import open_data, rating_config, reporting, require_writable
-from rlsvdpp.cli.terminal import progress_display
-from rlsvdpp.runtime.files import atomic_write
-from rlsvdpp.runtime.progress import notes
-
-if TYPE_CHECKING:
-    from rlsvdpp.experiments.evaluation import Evaluation
-    from rlsvdpp.experiments.workbench import Workbench
+from rlsvdpp.runtime.errors import InputError
+from rlsvdpp.runtime.files import user_path
 
 
 def evaluate(
     config_name: shared.ConfigOption = None,
-    data: shared.DataOption = None,
+    data: Annotated[
+        list[str] | None,
+        Option(metavar="FILE", help="A ratings file, or a MovieLens set's name. Repeatable."),
+    ] = None,
     alpha: shared.AlphaOption = None,
     gamma: shared.GammaOption = None,
     predictions: Annotated[
         Path | None,
         Option(
-            metavar="FILE.csv", callback=shared.expanded, help="Write every test prediction here."
+            metavar="FILE.csv",
+            callback=shared.expanded,
+            help="Write every test prediction or list here.",
         ),
     ] = None,
+    outside: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=FILE", help="Score another tool's predictions or lists. Repeatable."),
+    ] = None,
+    slices: Annotated[
+        list[str] | None,
+        Option(
+            "--slice", metavar="KIND", help="popularity, activity, rating or known. Repeatable."
+        ),
+    ] = None,
+    plugins: shared.PluginOption = None,
+    name: shared.NameOption = None,
     assignments: shared.SetOption = None,
     seed: shared.SeedOption = None,
     output_format: shared.FormatOption = shared.Format.table,
@@ -35,7 +46,7 @@ def evaluate(
     data_dir: shared.DataDirOption = shared.DATA_DIR,
     work_dir: shared.WorkDirOption = shared.WORK_DIR,
 ) -> None:
-    """Score base models and corrections on held-out ratings.
+    """Tune models on validation, and compare them on held-out rows.
 
     With neither --config nor --data, a built-in synthetic demo runs.
 
@@ -43,38 +54,63 @@ def evaluate(
     Example:
       rlsvdpp evaluate --config ml1m.yaml
     """
-    options = {"seed": seed, "q.alpha": alpha, "q.gamma": gamma}
-    config = rating_config(config_name, assignments, data, options)
-    require_writable(predictions, config_name, config, data_dir)
-    with progress_display() as progress:
-        dataset, bench = open_data(config.data, data_dir, work_dir, jobs, progress)
-        from rlsvdpp.experiments.evaluation import evaluate, prediction_blocks
-        from rlsvdpp.experiments.planning import resolved
-        from rlsvdpp.report.columns import csv_text
-        from rlsvdpp.report.evaluation import evaluation_report
+    options: dict[str, Any] = {"seed": seed, "slices": ",".join(slices) if slices else None}
+    if data:
+        options |= (
+            {"grid": {"data.source": data}} if len(set(data)) > 1 else {"data.source": data[0]}
+        )
+    config = shared.rating_config(config_name, assignments, options, alpha, gamma)
+    pairs = [shared.assignment("--outside", text) for text in outside or []]
+    if len(dict(pairs)) < len(pairs) or not all(name and file for name, file in pairs):
+        raise InputError("Each --outside needs a name of its own, and a file.")
+    files = {name: user_path(file) for name, file in pairs}
+    with shared.session(config_name, data_dir, work_dir, jobs, plugins, name, plot) as session:
+        from rlsvdpp.api import experiments
 
-        config = resolved(config, bench)
-        evaluation = evaluate(bench, config, keep_predictions=predictions is not None)
-    report = evaluation_report(evaluation, dataset.name)
-    with reporting("evaluate", config, dataset, report, work_dir, output_format) as folder:
-        if predictions is not None:
-            from gzip import compress
-
-            pieces = map(str.encode, csv_text(prediction_blocks(bench, evaluation)))
-            with atomic_write(predictions) as stream:
-                stream.writelines(map(compress, pieces) if predictions.suffix == ".gz" else pieces)
-            notes.info("Predictions: %s", predictions)
-        if plot:
-            _draw(bench, evaluation, dataset.name, report.tables[0].title, folder)
+        sources = experiments.Sources()
+        report, _ = experiments.evaluate(config, session, sources, files, predictions or False)
+    shared.show(report, output_format)
 
 
-def _draw(
-    bench: "Workbench", evaluation: "Evaluation", data_name: str, title: str, folder: Path
+def split(
+    out: Annotated[
+        Path, Option(metavar="DIR", callback=shared.expanded, help="The folder for the parts.")
+    ],
+    config_name: shared.ConfigOption = None,
+    data: shared.DataOption = None,
+    assignments: shared.SetOption = None,
+    seed: shared.SeedOption = None,
+    output_format: shared.FormatOption = shared.Format.table,
+    data_dir: shared.DataDirOption = shared.DATA_DIR,
+    work_dir: shared.WorkDirOption = shared.WORK_DIR,
 ) -> None:
-    from rlsvdpp.experiments.training import train
-    from rlsvdpp.report.rating_figures import draw_gains, draw_q_table
+    """Write the parts that evaluate uses, for another tool.
 
-    draw_gains(evaluation.results, title, folder)
-    if "q" in (evaluation.config.corrections or ()):
-        for model in train(bench, evaluation.config, "q", all_data=False):
-            draw_q_table(model, data_name, folder)
+    \b
+    Example:
+      rlsvdpp split --config ml1m.yaml --out parts
+    """
+    config = shared.build_config(config_name, assignments, {"data.source": data, "seed": seed})
+    with shared.session(config_name, data_dir, work_dir) as session:
+        from rlsvdpp.api import experiments
+
+        report, _ = experiments.split(config, session, experiments.Sources(), out)
+    shared.show(report, output_format)
+
+
+def runs(
+    names: Annotated[
+        list[str] | None, Argument(metavar="[RUN]...", help="A run's name, or its folder.")
+    ] = None,
+    output_format: shared.FormatOption = shared.Format.table,
+    work_dir: shared.WorkDirOption = shared.WORK_DIR,
+) -> None:
+    """List past runs, or compare the named ones.
+
+    \b
+    Example:
+      rlsvdpp runs plain tuned
+    """
+    from rlsvdpp.api.session import runs_report
+
+    shared.show(runs_report(work_dir, names or []), output_format)

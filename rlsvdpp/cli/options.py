@@ -1,16 +1,21 @@
 """Options that several commands share, and the config that they add up to."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+from rlsvdpp.cli.terminal import progress_display
 from rlsvdpp.runtime.errors import InputError
 from rlsvdpp.runtime.files import user_path
 
 if TYPE_CHECKING:
+    from rlsvdpp.api.session import Session
     from rlsvdpp.config import Config
+    from rlsvdpp.report.output import Report
 
 DATA_DIR = Path("data")
 WORK_DIR = Path("runs")
@@ -112,3 +117,54 @@ def build_config(
     overrides = [{key: _value(key, value)} for key, value in pairs]
     given = {key: value for key, value in options.items() if value is not None}
     return load_config(name, *overrides, given)
+
+
+def rating_config(
+    name: str | None,
+    assignments: list[str] | None,
+    options: dict[str, Any],
+    alpha: str | None,
+    gamma: str | None,
+    controls: bool = True,
+) -> "Config":
+    """--alpha and --gamma ask for the Q-table, so it is never dropped for lack of times."""
+    from msgspec import structs
+
+    from rlsvdpp.config.registry import USUAL_CORRECTIONS
+
+    config = build_config(name, assignments, options | {"q.alpha": alpha, "q.gamma": gamma})
+    if not (alpha or gamma) or config.corrections is not None or "corrections" in dict(config.grid):
+        return config
+    return structs.replace(config, corrections=USUAL_CORRECTIONS["rating"] if controls else ("q",))
+
+
+@contextmanager
+def session(
+    config_name: str | None,
+    data_dir: Path,
+    work_dir: Path,
+    jobs: int | None = None,
+    plugins: list[str] | None = None,
+    name: str | None = None,
+    plot: bool = False,
+) -> Iterator["Session"]:
+    from rlsvdpp.api.session import open_session
+
+    folders: dict[str, Any] = {
+        "data_dir": data_dir,
+        "work_dir": work_dir,
+        "config_name": config_name,
+    }
+    with (
+        progress_display() as progress,
+        open_session(
+            jobs=jobs, plugins=plugins or (), name=name, plot=plot, progress=progress, **folders
+        ) as opened,
+    ):
+        yield opened
+
+
+def show(report: "Report", output_format: str) -> None:
+    from rlsvdpp.report.output import print_report
+
+    print_report(report, output_format)

@@ -1,5 +1,6 @@
 """The `predict` and `recommend` commands."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,11 +11,16 @@ from rlsvdpp.cli.terminal import progress_display
 from rlsvdpp.runtime.progress import notes
 
 if TYPE_CHECKING:
-    from rlsvdpp.experiments.predictor import Predictor
+    from rlsvdpp.serving.predictor import Predictor
 
 ModelOption = Annotated[
     Path, Option(metavar="FILE", callback=shared.expanded, help="A file that --save wrote.")
 ]
+
+
+class Order(StrEnum):
+    liking = "liking"
+    rating = "rating"
 
 
 def predict(
@@ -22,6 +28,7 @@ def predict(
         Path, Argument(metavar="PAIRS", help="A file of user, item and optional time, or -.")
     ],
     model: ModelOption,
+    plugins: shared.PluginOption = None,
     assignments: shared.SetOption = None,
     output_format: shared.FormatOption = shared.Format.csv,
 ) -> None:
@@ -31,15 +38,12 @@ def predict(
     Example:
       rlsvdpp predict --model rl-svdpp.npz pairs.csv
     """
-    from rlsvdpp.datasets.reading import read_requests
+    from rlsvdpp.api import using
     from rlsvdpp.report.columns import print_blocks
 
     data = shared.build_config(None, assignments, {}).data
-    predictor, title = _loaded(model)
-    columns = predictor.predict(read_requests(pairs, data, predictor.largest_rating))
-    if unknown := int((~(columns["known_user"] & columns["known_item"])).sum()):
-        notes.info("Pairs with an unknown user or item, scored by what is known: %s", unknown)
-    print_blocks(title, [columns], output_format)
+    predictor, title = _loaded(model, plugins)
+    print_blocks(title, [using.predict(predictor, pairs, data)], output_format)
 
 
 def recommend(
@@ -47,33 +51,55 @@ def recommend(
     users: Annotated[
         list[str] | None, Option("--user", metavar="ID", help="Repeatable.", show_default="all")
     ] = None,
-    n: Annotated[int, Option("-n", min=1, help="Items for each user.")] = 10,
+    n: Annotated[int, Option("-n", min=1, help="Items in each list.")] = 10,
+    history: Annotated[
+        Path | None,
+        Option(metavar="FILE", callback=shared.expanded, help="New users' rows, or fresh ones."),
+    ] = None,
+    items: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE", callback=shared.expanded, help="The only items to list, and titles."
+        ),
+    ] = None,
+    similar_to: Annotated[
+        list[str] | None, Option(metavar="ITEM", help="List items like this one. Repeatable.")
+    ] = None,
+    order: Annotated[
+        Order,
+        Option(case_sensitive=False, help="A rating model's order: likely likes, or top ratings."),
+    ] = Order.liking,
     explore: Annotated[
         float,
-        Option(metavar="C", help="With a bayes model, rank by mean + C × uncertainty (UCB)."),
+        Option(metavar="C", help="With a bayes model, add C × uncertainty to each rating (UCB)."),
     ] = 0.0,
+    plugins: shared.PluginOption = None,
+    assignments: shared.SetOption = None,
     output_format: shared.FormatOption = shared.Format.csv,
 ) -> None:
-    """List each user's best unrated items.
+    """List each user's best unseen items.
 
     \b
     Example:
-      rlsvdpp recommend --model rl-svdpp.npz --user 1 -n 5 --format table
+      rlsvdpp recommend --model model.npz --user 1 -n 5 --format table
     """
+    from rlsvdpp.api import using
     from rlsvdpp.report.columns import print_blocks
 
-    predictor, title = _loaded(model)
-    ids = [user.strip() for user in users] if users else None
+    data = shared.build_config(None, assignments, {}).data
+    predictor, title = _loaded(model, plugins)
+    ids, like = ([name.strip() for name in each] if each else None for each in (users, similar_to))
+    wish = using.Wish(n, order.value, explore)
     with progress_display(streaming=True) as progress:
-        print_blocks(title, predictor.recommend(ids, n, explore, progress), output_format)
+        blocks = using.recommend(predictor, wish, data, ids, history, items, like, progress)
+        print_blocks(title, blocks, output_format)
 
 
-def _loaded(path: Path) -> tuple["Predictor", str]:
-    from rlsvdpp.experiments.model_file import load_predictor
-    from rlsvdpp.experiments.planning import model_name
+def _loaded(path: Path, plugins: list[str] | None) -> tuple["Predictor", str]:
+    from rlsvdpp.runtime.plugins import load_plugins
+    from rlsvdpp.serving.model_file import load_predictor
 
-    predictor = load_predictor(path)
-    name = model_name(predictor.base_name, predictor.correction_name)
-    title = f"{name}, trained on {predictor.provenance.get('data')}"
+    predictor = load_predictor(path, load_plugins(plugins or []))
+    title = f"{predictor.about.label}, trained on {predictor.about.provenance.get('data')}"
     notes.info("Model: %s", title)
     return predictor, title

@@ -11,6 +11,8 @@ from typing import Any
 import msgspec
 from msgspec import inspect
 
+from rlsvdpp.config.model_keys import built_in_keys, flat_models, nested, owner_of, spelling
+from rlsvdpp.config.registry import BUILT_IN
 from rlsvdpp.config.schema import Config
 from rlsvdpp.runtime.errors import InputError, suggestion
 
@@ -39,20 +41,17 @@ def config_keys(section: inspect.StructType | None = None, prefix: str = "") -> 
             yield from config_keys(field.type, f"{prefix}{field.name}.")
         else:
             yield prefix + field.name
+    if section is None:
+        yield from built_in_keys()
 
 
-def _spelling(name: Any) -> str:
-    """Names match whatever their letter case, with - or _, and SVD++ is svdpp."""
-    return str(name).strip().lower().replace("-", "_").replace("++", "pp")
-
-
-def _unknown_key(prefix: str, name: str, siblings: list[str]) -> InputError:
+def unknown_key(prefix: str, name: str, siblings: list[str]) -> InputError:
     misplaced = [key for key in config_keys() if key.rpartition(".")[2] == name]
     near = [prefix + sibling for sibling in get_close_matches(name[:100], siblings, n=1)]
     hint = (
         f"Did you mean '{(misplaced or near)[0]}'?"
         if misplaced or near
-        else f"Valid keys here: {', '.join(siblings)}."
+        else f"Valid keys here: {', '.join(siblings) or 'none'}."
     )
     return InputError(f"Unknown config key '{prefix}{name}'. {hint}")
 
@@ -65,15 +64,19 @@ def _flat_section(values: Any, section: inspect.StructType, prefix: str) -> dict
             f"{prefix.rstrip('.') or 'A config'} must hold 'key: value' pairs, such as "
             f"'{section.fields[0].name}: …', not {short_repr(values)}."
         )
-    fields = {_spelling(field.name): field for field in section.fields}
+    fields = {spelling(field.name): field for field in section.fields}
     flat: dict[str, Any] = {}
     for dotted, value in values.items():
         name, dot, rest = str(dotted).partition(".")
-        field = fields.get(_spelling(name))
-        if field is None:
-            raise _unknown_key(prefix, name, [field.name for field in section.fields])
-        key = prefix + field.name
-        if isinstance(field.type, inspect.StructType):
+        field = fields.get(spelling(name))
+        key = prefix + (field.name if field else spelling(name))
+        if key == "models" or key in BUILT_IN:
+            inner = {rest: value} if dot else value
+            found = flat_models(inner if key == "models" else {key: inner})
+        elif field is None:
+            siblings = [field.name for field in section.fields] + ([] if prefix else [*BUILT_IN])
+            raise unknown_key(prefix, name, siblings)
+        elif isinstance(field.type, inspect.StructType):
             found = _flat_section({rest: value} if dot else value, field.type, key + ".")
         elif key == "grid":
             found = {key: _tidied_grid({rest: value} if dot else value)}
@@ -107,11 +110,11 @@ def _tidied(value: Any, kind: inspect.Type, key: str) -> Any:
     if isinstance(value, Mapping | list | tuple | set):
         raise InputError(f"{key} takes a single value here, not {short_repr(value)}.")
     if isinstance(kind, inspect.LiteralType):
-        choices = {_spelling(choice): choice for choice in kind.values}
-        if _spelling(value) not in choices:
+        choices = {spelling(choice): choice for choice in kind.values}
+        if spelling(value) not in choices:
             hint = suggestion(str(value), map(str, kind.values))
             raise InputError(f"{key} cannot be {short_repr(value)}. {hint}")
-        return choices[_spelling(value)]
+        return choices[spelling(value)]
     if isinstance(kind, inspect.FloatType | inspect.IntType) and isinstance(value, str):
         try:
             return float(value)  # PyYAML reads 3e-6 as text.
@@ -127,8 +130,8 @@ def _tidied_grid(grid: Any) -> list[tuple[str, tuple[Any, ...]]]:
     for key, values in (grid or {}).items():
         values = values.tolist() if hasattr(values, "tolist") else values
         values = values if isinstance(values, list | tuple | range) else [values]
-        nested = _spelling(key).startswith("grid") or any(isinstance(v, Mapping) for v in values)
-        choices = [] if nested else [flat_settings({key: value}) for value in values]
+        is_deep = spelling(key).startswith("grid") or any(isinstance(v, Mapping) for v in values)
+        choices = [] if is_deep else [flat_settings({key: value}) for value in values]
         if not choices or not all(choices):
             raise InputError(f"The grid needs a dotted key and a list of its values, not '{key}'.")
         [name] = choices[0]
@@ -148,28 +151,25 @@ def flat_settings(values: Any) -> dict[str, Any]:
 
 
 def checked_config(settings: Mapping[str, Any]) -> Config:
-    nested: dict[str, Any] = {}
-    for key, value in settings.items():
-        *sections, name = key.split(".")
-        place = nested
-        for section in sections:
-            place = place.setdefault(section, {})
-        place[name] = value
+    models = sorted((key, value) for key, value in settings.items() if owner_of(key))
+    others = {key: value for key, value in settings.items() if not owner_of(key)}
     try:
-        return msgspec.convert(nested, Config, strict=False)
+        return msgspec.convert(nested(others) | {"models": models}, Config, strict=False)
     except msgspec.ValidationError as error:
-        raise InputError(_explained(str(error), settings)) from error
+        problem, _, path = str(error).partition(" - at `$.")
+        key = re.sub(r"\[\d+\]|`", "", path)
+        if key not in settings:
+            raise InputError(f"{key}: {problem}." if key else f"{problem}.") from error
+        position = re.search(r"\[(\d+)\]", path)
+        value = settings[key][int(position[1])] if position else settings[key]
+        raise refusal(key, value, problem) from error
 
 
-def _explained(message: str, settings: Mapping[str, Any]) -> str:
-    problem, _, path = message.partition(" - at `$.")
-    key = re.sub(r"\[\d+\]|`", "", path)
-    if key not in settings or not problem.startswith("Expected"):
-        return f"{key}: {problem}." if key else f"{problem}."
-    value = settings[key]
-    if position := re.search(r"\[(\d+)\]", path):
-        value = value[int(position[1])]
+def refusal(key: str, value: Any, problem: str) -> InputError:
+    """msgspec's `problem` in plain words."""
+    if not problem.startswith("Expected"):
+        return InputError(f"{key}: {problem}.")
     expected = problem.removeprefix("Expected ").partition(", got")[0].replace(" | null", "")
     for name, words in _PLAIN_WORDS.items():
         expected = expected.replace(name, words)
-    return f"{key} must be {expected}, not {short_repr(value)}."
+    return InputError(f"{key} must be {expected}, not {short_repr(value)}.")

@@ -10,6 +10,7 @@ import yaml
 
 from rlsvdpp.config.checking import checked_config, flat_settings
 from rlsvdpp.config.data import DEMO
+from rlsvdpp.config.model_keys import nested
 from rlsvdpp.config.schema import Config
 from rlsvdpp.config.yaml_text import MAX_BYTES, parse_yaml
 from rlsvdpp.runtime.errors import InputError, suggestion
@@ -45,7 +46,7 @@ def _anchored(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
             return [
                 (name, tuple(anchored(name, each) for each in values)) for name, values in value
             ]
-        if key not in ("data.source", "data.test") or not isinstance(value, str):
+        if key not in ("data.source", "data.test", "data.titles") or not isinstance(value, str):
             return value
         path = folder / user_path(value)
         is_name = _KNOWN_SOURCE.fullmatch(value) and not path.is_file()
@@ -69,6 +70,14 @@ def load_config(name: str | Path | None, *overrides: Mapping[str, Any]) -> Confi
         given = _anchored(flat_settings(override), Path())
         # A key that is given anew leaves the grid, which would otherwise overrule it.
         grid = {key: values for key, values in settings.get("grid", ()) if key not in given}
+        # A value replaces a range, and a range a value.
+        settings = {
+            old: value
+            for old, value in settings.items()
+            if not any(
+                f"{old}.".startswith(f"{new}.") or new.startswith(f"{old}.") for new in given
+            )
+        }
         settings |= given | {"grid": list((grid | dict(given.get("grid", ()))).items())}
     return checked_config(settings)
 
@@ -78,11 +87,16 @@ def with_overrides(config: Config, overrides: Mapping[str, Any]) -> Config:
 
 
 def _plain(config: Config) -> dict[str, Any]:
-    values = msgspec.json.decode(msgspec.json.encode(config))
-    return values | {"grid": dict(values["grid"])}
+    values = msgspec.to_builtins(config)
+    return values | {"models": {}, "grid": dict(config.grid)} | nested(dict(config.models))
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
 
 
 def config_yaml(config: Config) -> str:
-    return yaml.safe_dump(
-        _plain(config), sort_keys=False, default_flow_style=None, allow_unicode=True
+    return yaml.dump(
+        _plain(config), None, _Dumper, sort_keys=False, default_flow_style=None, allow_unicode=True
     )

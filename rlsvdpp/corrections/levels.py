@@ -2,16 +2,17 @@
 
 import numpy as np
 
-from rlsvdpp.config.schema import QConfig
 from rlsvdpp.datasets.ratings import Ratings
 from rlsvdpp.runtime.arrays import Array, Floats
 
+MAX_LEVELS, BINS = 21, 10
 
-def rating_levels(train: Ratings, config: QConfig) -> Floats:
+
+def rating_levels(train: Ratings, max_levels: int = MAX_LEVELS, bins: int = BINS) -> Floats:
     """The distinct training ratings, or on a continuous scale the middles of equal-count bins."""
-    if len(train.distinct_values) <= config.max_levels:
+    if len(train.distinct_values) <= max_levels:
         return train.distinct_values
-    middles = (np.arange(config.bins) + 0.5) / config.bins
+    middles = (np.arange(bins) + 0.5) / bins
     return np.unique(np.quantile(train.values, middles, method="nearest"))
 
 

@@ -8,17 +8,20 @@ is s = r_{t−2}, the action is a = r_{t−1}, the next state is a, and the rewa
 A missing predecessor is the level nearest μ + b_u. A cell's number is s·L + a for L levels.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
-from typing import ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
+from msgspec import Meta
 
-from rlsvdpp.config.schema import QConfig
-from rlsvdpp.corrections.base import Lesson, Shifts
-from rlsvdpp.corrections.history import FittedBase, View
-from rlsvdpp.corrections.levels import nearest_level
+from rlsvdpp.corrections.contract import Correction, CorrectionContext, Offsets
+from rlsvdpp.corrections.levels import BINS, MAX_LEVELS, nearest_level, rating_levels
+from rlsvdpp.corrections.view import View
+from rlsvdpp.datasets.ratings import Ratings
+from rlsvdpp.models.contract import Params
+from rlsvdpp.models.fitted import Fitted
 from rlsvdpp.runtime.arrays import Array, Codes, Floats, Indices
 from rlsvdpp.runtime.compiled import kernel
 from rlsvdpp.runtime.machine import require_memory
@@ -33,14 +36,15 @@ class QTable:
     levels: Floats
     values: Floats
     """Shape (L·L, settings)."""
-    spare_candidates: ClassVar[int] = 0  # All items get the same shift.
+    shifts_items_alike: ClassVar[bool] = True
 
-    def shifts(self, view: View) -> Shifts:
-        return Shifts(self.cells(view, view.past.stop - 2, view.past.stop - 1), self.values)
+    def offsets(self, view: View) -> Offsets:
+        stop = view.history.stop
+        return Offsets(self.cells(view, stop - 2, stop - 1), self.values)
 
     def cells(self, view: View, state_rows: Indices, action_rows: Indices) -> Codes:
-        """The cells for these rows of the past; a row before the user's first is missing."""
-        past = view.past
+        """The cells for these rows of the history; a row before the user's first is missing."""
+        past = view.history
         usual = nearest_level(self.levels, view.base.usual_ratings[view.queries.users])
         state, action = (
             np.where(
@@ -55,24 +59,67 @@ class QTable:
     def to_arrays(self) -> dict[str, Array]:
         return {"levels": self.levels, "values": self.values}
 
+
+class QSettings(Correction):
+    """What Q-learning shares with its control."""
+
+    alpha: Annotated[float, Meta(ge=0, le=1)]
+    gamma: Annotated[float, Meta(ge=0, lt=1)]
+    passes: Annotated[int, Meta(ge=1, le=1000)] = 1
+    max_levels: Annotated[int, Meta(ge=2, le=128)] = MAX_LEVELS
+    bins: Annotated[int, Meta(ge=2, le=128)] = BINS
+
+    usual_space: ClassVar[Params] = {
+        "alpha": (3e-6, 3e-5, 3e-4, 3e-3, 3e-2),
+        "gamma": (0.0, 0.4, 0.5, 0.6),
+    }
+    space: ClassVar[Params] = {
+        "alpha": tuple(float(f"{10 ** (k / 4):.2g}") for k in range(-24, -1)),
+        "gamma": tuple(k / 10 for k in range(10)),
+    }
+
+    def fit(self, base: Fitted, context: CorrectionContext) -> Any:
+        [(_, corrector)] = self.fit_batch([self], base, context)
+        return corrector
+
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
-        return cls(arrays["levels"], arrays["values"].reshape(len(arrays["levels"]) ** 2, 1))
+    def fit_batch(
+        cls, settings: Sequence[Self], base: Fitted, context: CorrectionContext
+    ) -> Iterator[tuple[list[int], Any]]:
+        """One pass over the ratings serves every α and γ."""
+        groups: dict[tuple[int, int, int], list[int]] = {}
+        for position, each in enumerate(settings):
+            groups.setdefault((each.passes, each.max_levels, each.bins), []).append(position)
+        order = cls.episode_order(base.train, context.seed)
+        for (passes, max_levels, bins), positions in groups.items():
+            levels = rating_levels(base.train, max_levels, bins)
+            rates = np.array([(settings[k].alpha, settings[k].gamma) for k in positions], float)
+            steps = (*episodes(base, levels, order), base.residuals)
+            values = q_learning(*steps, len(levels), rates.T, passes, context.on_step, order)
+            yield positions, cls.corrector(QTable(levels, values), context.seed)
+
+    @classmethod
+    def episode_order(cls, train: Ratings, seed: int) -> Codes | None:
+        """It may rearrange each user's ratings."""
+        return None
+
+    @classmethod
+    def corrector(cls, table: QTable, seed: int) -> Any:
+        return table
 
 
-def settings_of(config: QConfig) -> list[tuple[float, float]]:
-    """Each (α, γ), in the order of a table's settings."""
-    return list(product(config.alpha, config.gamma))
+class QLearning(QSettings):
+    label: ClassVar[str] = "RL-{}"
+
+    @classmethod
+    def restore(cls, arrays: Mapping[str, Array], train: Ratings) -> QTable:
+        levels = arrays["levels"].astype(np.float64)
+        if levels.ndim != 1 or not 1 <= len(levels) <= 128 or train.times is None:
+            raise ValueError("The Q-table does not suit its ratings.")
+        return QTable(levels, arrays["values"].astype(np.float64).reshape(len(levels) ** 2, 1))
 
 
-def learn_q(lesson: Lesson, order: Codes | None = None) -> QTable:
-    """`order` may rearrange each user's ratings."""
-    steps = (*episodes(lesson.base, lesson.levels, order), lesson.base.rewards)
-    values = q_learning(*steps, len(lesson.levels), lesson.q, lesson.on_step, order)
-    return QTable(lesson.levels, values)
-
-
-def episodes(base: FittedBase, levels: Floats, order: Codes | None = None) -> tuple[Array, Array]:
+def episodes(base: Fitted, levels: Floats, order: Codes | None = None) -> tuple[Array, Array]:
     """The state and the action of each training rating, as level numbers."""
     firsts = base.train.starts[:-1]
     usual = nearest_level(levels, base.usual_ratings[:-1])
@@ -84,13 +131,13 @@ def episodes(base: FittedBase, levels: Floats, order: Codes | None = None) -> tu
     return states, actions
 
 
-def reward_table(base: FittedBase, levels: Floats) -> tuple[Floats, Indices]:
+def reward_table(base: Fitted, levels: Floats) -> tuple[Floats, Indices]:
     """Each cell's mean reward (NaN where it is never visited) and visits, shaped (L, L)."""
     states, actions = episodes(base, levels)
     size = len(levels)
     cells = states.astype(np.intp) * size + actions
     visits = np.bincount(cells, minlength=size**2)
-    means = np.bincount(cells, base.rewards, size**2) / np.where(visits, visits, np.nan)
+    means = np.bincount(cells, base.residuals, size**2) / np.where(visits, visits, np.nan)
     return means.reshape(size, size), visits.reshape(size, size)
 
 
@@ -99,15 +146,15 @@ def q_learning(
     actions: Array,
     rewards: Floats,
     n_levels: int,
-    config: QConfig,
+    settings: Floats,
+    passes: int,
     on_step: Callable[[int, int], None],
     order: Codes | None = None,
 ) -> Floats:
-    """One table for each setting. The update is sequential in ratings, but not in settings.
+    """A table for each column (α, γ) of `settings`. Only the ratings need to come in turn.
 
     Step t's reward is rewards[order[t]], gathered a stretch at a time to hold no second copy.
     """
-    settings = np.array(settings_of(config)).T
     n_settings = settings.shape[1]
     require_memory(8 * n_levels**2 * n_settings, "This α × γ grid", "Use fewer settings.")
     values = np.empty((n_levels**2, n_settings))
@@ -115,7 +162,7 @@ def q_learning(
         block = settings[:, first : first + _SETTINGS_PER_PASS]
         size = block.shape[1]
         table = aligned_zeros((n_levels**2, size))
-        for _, start in product(range(config.passes), range(0, len(rewards), _STEPS_AT_ONCE)):
+        for _, start in product(range(passes), range(0, len(rewards), _STEPS_AT_ONCE)):
             steps = slice(start, start + _STEPS_AT_ONCE)
             stretch = rewards[steps if order is None else order[steps]]
             _update(states[steps], actions[steps], stretch, n_levels, aligned_copy(block), table)

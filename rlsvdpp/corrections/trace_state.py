@@ -5,7 +5,7 @@ Each of eight memories weighs the earlier rating j, `age` places and Δt seconds
     w_j = rate^age / (1 + Δt / span)²
 
 and keeps seven weighted means, each shrunk towards zero by a prior weight. With residual e_j,
-base prediction p_j, the query's own p, the user's usual rating ū, the item's standing m_j, the
+base prediction p_j, the query's own p, the user's usual rating ū, the item's bias m_j, the
 cosine c_j between the two items' factors and k_j = max(c_j, 0)³, they are the means of
 
     e_j,  p_j − ū,  m_j,  c_j,  c_j·(p_j − ū)    under w_j
@@ -17,7 +17,8 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from rlsvdpp.corrections.history import FittedBase, View
+from rlsvdpp.corrections.view import View
+from rlsvdpp.models.fitted import Fitted
 from rlsvdpp.runtime.arrays import Codes, Floats, Indices
 from rlsvdpp.runtime.compiled import kernel
 from rlsvdpp.runtime.simd import WIDTH, aligned_copy, load, spread, store, total
@@ -36,41 +37,41 @@ _MEMORIES = {  # rate, span in seconds, prior weight
 _SIGNALS = (
     "residual",
     "prediction",
-    "standing",
-    "likeness",
-    "liked likeness",
+    "item bias",
+    "similarity",
+    "liked similarity",
     "similar residual",
     "similar prediction",
 )
-_PRESENT = ("prediction less usual", "prediction", "standing", "popularity", "constant")
+_PRESENT = ("prediction less usual", "prediction", "item bias", "popularity", "constant")
 FEATURES = (*(f"{signal}, {memory}" for signal in _SIGNALS for memory in _MEMORIES), *_PRESENT)
 
-PAUSES = ("no past", "< 1 s", "< 1 min", "< 30 min", "< 1 day", "longer")
-_PAUSE_EDGES = (0, 1, 60, 1800, 86400)
-_WINDOW = 200
+GAPS = ("no past", "< 1 s", "< 1 min", "< 30 min", "< 1 day", "longer")
+_GAP_EDGES = (0, 1, 60, 1800, 86400)
+WINDOW = 200
 _SIMILAR_PRIOR = 0.1
-_STANDING_PRIOR = 10
+_ITEM_BIAS_PRIOR = 10
 _QUERIES_PER_BLOCK = 2**14
 # Kept while their base lives, so that a small request costs no pass over all the ratings.
-_item_tables: WeakKeyDictionary[FittedBase, tuple[Floats, Floats, Floats]] = WeakKeyDictionary()
+_item_tables: WeakKeyDictionary[Fitted, tuple[Floats, Floats, Floats]] = WeakKeyDictionary()
 
 
-def state_blocks(view: View) -> Iterator[tuple[slice, Floats, Indices]]:
-    """For each block of queries: their features, and the class of the pause before each."""
-    base, past, queries = view.base, view.past, view.queries
-    assert past.rows.times is not None and queries.times is not None
+def state_blocks(view: View, window: int = WINDOW) -> Iterator[tuple[slice, Floats, Indices]]:
+    """For each block of queries: their features, and the class of the time gap before each."""
+    base, past, queries = view.base, view.history, view.queries
+    assert past.times is not None and queries.times is not None
     if base not in _item_tables:
         _item_tables[base] = _describe_items(base)
-    standing, popularity, directions = _item_tables[base]
+    item_bias, popularity, directions = _item_tables[base]
     earlier = (
-        past.rows.items,
-        past.rows.times,
+        past.items,
+        past.times,
         past.values,
-        view.past_rewards(),
-        standing,
+        view.residuals(),
+        item_bias,
         directions,
     )
-    pauses = np.searchsorted(_PAUSE_EDGES, view.pauses(), side="right")
+    gaps = np.searchsorted(_GAP_EDGES, view.gaps(), side="right")
     memories = aligned_copy(np.array(list(_MEMORIES.values())).T)
 
     for start in range(0, len(view.predictions), _QUERIES_PER_BLOCK):
@@ -86,29 +87,32 @@ def state_blocks(view: View) -> Iterator[tuple[slice, Floats, Indices]]:
             base.usual_ratings[queries.users[block]],
         )
         features = np.empty((len(items), len(FEATURES)))
-        _remember(items, times, predictions, usual, first, stop, *earlier, memories, features)
+        _remember(
+            items, times, predictions, usual, first, stop, *earlier, memories, window, features
+        )
         present = (
             predictions - usual,
-            predictions - base.model.mean,
-            standing[items],
+            predictions - base.usual_ratings[-1],
+            item_bias[items],
             popularity[items],
             np.ones(1),
         )
         for column, values in enumerate(present, len(FEATURES) - len(_PRESENT)):
             features[:, column] = values
-        yield block, features, pauses[block]
+        yield block, features, gaps[block]
 
 
-def _describe_items(base: FittedBase) -> tuple[Floats, Floats, Floats]:
-    """Standing, popularity and unit factors. Each has one more row, which the code −1 finds."""
+def _describe_items(base: Fitted) -> tuple[Floats, Floats, Floats]:
+    """Bias, popularity and unit factors. Each has one more row, which the code −1 finds."""
     train = base.train
     counts = np.bincount(train.items, minlength=train.n_items + 1)
-    excess = np.bincount(train.items, train.values, len(counts)) - base.model.mean * counts
+    excess = np.bincount(train.items, train.values, len(counts)) - base.usual_ratings[-1] * counts
     popularity = np.log1p(counts) - np.average(np.log1p(counts), weights=counts)
-    factors = np.pad(base.model.item_factors.astype(np.float64), ((0, 1), (0, 0)))
+    factors = getattr(base.scorer, "item_factors", np.zeros((train.n_items, 0)))
+    factors = np.pad(factors.astype(np.float64), ((0, 1), (0, 0)))
     lengths = np.linalg.norm(factors, axis=1, keepdims=True)
     directions = aligned_copy(factors / np.where(lengths, lengths, 1))
-    return excess / (counts + _STANDING_PRIOR), popularity, directions
+    return excess / (counts + _ITEM_BIAS_PRIOR), popularity, directions
 
 
 @kernel
@@ -122,10 +126,11 @@ def _remember(
     items: Codes,
     times: Floats,
     values: Floats,
-    rewards: Floats,
-    standing: Floats,
+    residuals: Floats,
+    item_bias: Floats,
     directions: Floats,
     memories: Floats,
+    window: int,
     features: Floats,
 ) -> None:
     """One lane holds the eight memories."""
@@ -135,7 +140,7 @@ def _remember(
         own = query_items[n] if query_items[n] >= 0 else unknown
         mass, similar_mass, by_age = prior, spread(_SIMILAR_PRIOR) * prior, one
         e_sum = p_sum = m_sum = c_sum = cp_sum = ke_sum = kp_sum = zero
-        for age in range(_WINDOW if stop[n] - first[n] > _WINDOW else stop[n] - first[n]):
+        for age in range(window if stop[n] - first[n] > window else stop[n] - first[n]):
             j = np.uint64(stop[n] - 1 - age)
             other = items[j] if items[j] >= 0 else unknown
             product = zero
@@ -145,11 +150,11 @@ def _remember(
             stretch = one + spread(query_times[n] - times[j]) * haste
             w = by_age / (stretch * stretch)
             wk = w * spread(c * c * c if c > 0 else 0.0)
-            expected = values[j] - rewards[j]
-            e, p = spread(rewards[j]), expected - usual[n]
+            expected = values[j] - residuals[j]
+            e, p = spread(residuals[j]), expected - usual[n]
             mass, similar_mass, by_age = mass + w, similar_mass + wk, by_age * rate
             e_sum, p_sum = e_sum + w * e, p_sum + w * spread(p)
-            m_sum = m_sum + w * spread(standing[other])
+            m_sum = m_sum + w * spread(item_bias[other])
             c_sum, cp_sum = c_sum + w * spread(c), cp_sum + w * spread(c * p)
             ke_sum, kp_sum = ke_sum + wk * e, kp_sum + wk * spread(expected - predictions[n])
         store(features, n, 0 * WIDTH, e_sum / mass)

@@ -22,8 +22,6 @@ class Requests:
     """Unix seconds; NaN, like None, means after the user's last rating."""
     user_ids: Ids
     item_ids: Ids
-    unnamed_columns: int = 0
-    """The source's width, where neither a header nor a setting said which column is which."""
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,10 @@ class Pairs:
 
 @dataclass(frozen=True)
 class Ratings:
-    """Rows sorted by user, time and item. Codes index the sorted ids, and every id is in use."""
+    """Rows sorted by user, time and item, or for ranking by user, time and a hash.
+
+    Codes index the sorted ids, and every id is in use. Without ratings, every value is 1.
+    """
 
     users: Codes
     items: Codes
@@ -81,9 +84,17 @@ class Ratings:
             digest.update("\0".join(ids).encode(errors="surrogatepass"))
         return digest.hexdigest()
 
+    def columns(self) -> dict[str, Array]:
+        """With ids for codes, and NaN for the times if there are none."""
+        times = np.full(len(self), np.nan) if self.times is None else self.times
+        ids = {"user": self.user_ids[self.users], "item": self.item_ids[self.items]}
+        return ids | {"time": times, "rating": self.values}
+
     def subset(self, keep: Mask) -> "Ratings":
         """The kept rows, recoded so that nothing remains of ids that only other rows use."""
-        rows = np.flatnonzero(keep)  # Several times faster than masking each column.
+        return self.taken(np.flatnonzero(keep))  # Several times faster than masking each column.
+
+    def taken(self, rows: Indices) -> "Ratings":
         users, user_ids = _compacted(self.users[rows], self.user_ids)
         items, item_ids = _compacted(self.items[rows], self.item_ids)
         times = None if self.times is None else self.times[rows]
@@ -97,12 +108,17 @@ class Ratings:
         return int(np.count_nonzero(pair[1:] == pair[:-1]))
 
     def without_repeats(self) -> "Ratings":
-        """One row for each (user, item): its latest rating, or the mean of several latest."""
+        """One row for each (user, item): its latest rating, or the mean of several latest.
+
+        Without ratings it is the first, since that is when the item was new to the user.
+        """
         if not self.n_repeats:
             return self
         pair = _joined(self.users, self.items, self.n_items)
         order = np.argsort(pair, kind="stable")
         is_first = np.diff(pair[order], prepend=-1) != 0
+        if not self.is_rated:
+            return self.taken(np.sort(order[is_first]))
         group = np.cumsum(is_first) - 1
         latest = order[np.append(is_first[1:], True)]
         if self.times is not None:

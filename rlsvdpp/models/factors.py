@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from rlsvdpp.datasets.ratings import Pairs
+from rlsvdpp.datasets.ratings import Pairs, Ratings
 from rlsvdpp.runtime.arrays import Array, Codes, Floats
 from rlsvdpp.runtime.compiled import reordering_kernel
 
@@ -24,13 +24,6 @@ class FactorModel:
     item_bias: Floats
     user_factors: Floats
     item_factors: Floats
-
-    def __post_init__(self) -> None:
-        sizes = [
-            (len(bias), self.item_factors.shape[1]) for bias in (self.user_bias, self.item_bias)
-        ]
-        if sizes != [self.user_factors.shape, self.item_factors.shape]:
-            raise ValueError("The biases and factors differ in size.")  # The kernel cannot tell.
 
     def score(self, pairs: Pairs) -> Floats:
         scores = np.empty(len(pairs.users))
@@ -51,9 +44,17 @@ class FactorModel:
         return {field.name: np.asarray(getattr(self, field.name)) for field in fields(self)}
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
-        tables = (arrays[field.name] for field in fields(cls)[2:])
-        return cls(float(arrays["mean"]), bool(arrays["biased"]), *tables)
+    def restore(cls, arrays: Mapping[str, Array], train: Ratings) -> Self:
+        tables = [np.asarray(arrays[field.name], np.float64) for field in fields(cls)[2:]]
+        users, items, width = train.n_users, train.n_items, tables[-1].shape[1]
+        if [table.shape for table in tables] != [
+            (users,),
+            (items,),
+            (users, width),
+            (items, width),
+        ]:
+            raise ValueError("The biases and factors differ in size.")  # The kernel cannot tell.
+        return cls(float(arrays["mean"].item()), bool(arrays["biased"].item()), *tables)
 
 
 @reordering_kernel

@@ -1,53 +1,113 @@
-"""Fitting SVD and SVD++ on Ratings, through Surprise, with either engine."""
+"""SVD and SVD++, through Surprise, with either engine."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator
-from itertools import count, pairwise
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
+from msgspec import Meta
 
-from rlsvdpp.config.schema import SgdConfig, SvdppConfig
 from rlsvdpp.datasets.ratings import Ratings
 from rlsvdpp.datasets.shuffling import shuffled_within_users
-from rlsvdpp.models.algorithms import FastSVD, FastSVDpp, surprise
+from rlsvdpp.models.algorithms import surprise
+from rlsvdpp.models.contract import Context, Estimator, Params
 from rlsvdpp.models.factors import FactorModel
-from rlsvdpp.models.sgd import Visits, require_converged, run_sgd
-from rlsvdpp.runtime.arrays import Codes, Floats, Indices
+from rlsvdpp.models.scale import star_size
+from rlsvdpp.models.sgd import Visits, require_converged, run_sgd, sgd_epochs
+from rlsvdpp.models.trainset import surprise_trainset
+from rlsvdpp.runtime.arrays import Array, Codes, Floats, Indices
 from rlsvdpp.runtime.compiled import kernel
 from rlsvdpp.runtime.seeds import random_stream
 
+Rate = Annotated[float, Meta(ge=0, le=1e6)]
 
-def fit_factors(
-    train: Ratings, config: SgdConfig, engine: str, seed: int, on_step: Callable[[int, int], None]
-) -> FactorModel:
-    implicit = isinstance(config, SvdppConfig)
-    parameters = {"random_state": seed % 2**32, **config.given()}
-    visits, mean = shuffled_visits(train, seed), float(train.values.mean())
 
-    def on_epoch(epoch: int) -> None:
-        on_step(epoch, algorithm.n_epochs)
+class _Factorisation(Estimator):
+    """Surprise's parameters. One left as None takes Surprise's default."""
 
-    if engine == "fast":
-        algorithm = (FastSVDpp if implicit else FastSVD)(**parameters)
+    n_factors: Annotated[int, Meta(ge=0, le=10_000)] | None = None
+    n_epochs: Annotated[int, Meta(ge=0, le=100_000)] | None = None
+    init_mean: Annotated[float, Meta(ge=-1e6, le=1e6)] | None = None
+    init_std_dev: Rate | None = None
+    lr_all: Rate | None = None
+    lr_bu: Rate | None = None
+    lr_bi: Rate | None = None
+    lr_pu: Rate | None = None
+    lr_qi: Rate | None = None
+    reg_all: Rate | None = None
+    reg_bu: Rate | None = None
+    reg_bi: Rate | None = None
+    reg_pu: Rate | None = None
+    reg_qi: Rate | None = None
+    random_state: Annotated[int, Meta(ge=0, lt=2**32)] | None = None
+
+    refits: ClassVar[int] = 5
+    staged: ClassVar[str] = "n_epochs"
+    space: ClassVar[Params] = {
+        "n_factors": {"low": 16, "high": 320, "log": True},
+        "n_epochs": {"low": 1, "high": 150},
+        "init_std_dev": {"low": 0.001, "high": 0.1, "log": True},
+        "reg_all": {"low": 0.01, "high": 0.3, "log": True},
+    }
+    stock: ClassVar[Callable[..., Any]]
+
+    def fit(self, train: Ratings, context: Context) -> FactorModel:
+        algorithm, visits, unit = self._start(train, context)
+
+        def on_epoch(epoch: int) -> None:
+            context.on_step(epoch, algorithm.n_epochs)
+
+        if context.engine == "fast":
+            random = surprise.utils.get_rng(algorithm.random_state)
+            factors = run_sgd(algorithm, visits, train.values.mean() / unit, random, on_epoch)
+        else:
+            algorithm.fit(surprise_trainset(visits, on_epoch))
+            require_converged(algorithm)
+            factors = algorithm.pu, algorithm.qi, getattr(algorithm, "yj", np.zeros(0))
+        on_epoch(algorithm.n_epochs)
+        return _model(train, algorithm, unit, *factors)
+
+    def stages(self, train: Ratings, context: Context) -> Iterator[tuple[int, Callable[[], Any]]]:
+        """Stock Surprise cannot pause, so this is the fast engine's work under both."""
+        algorithm, visits, unit = self._start(train, context)
         random = surprise.utils.get_rng(algorithm.random_state)
-        pu, qi, yj = run_sgd(algorithm, visits, mean, random, on_epoch)
-    else:
-        # Without cache_ratings, Surprise's SVD++ leaks memory.
-        algorithm = (
-            surprise.SVDpp(cache_ratings=True, **parameters)
-            if implicit
-            else surprise.SVD(**parameters)
-        )
-        algorithm.fit(surprise_trainset(visits, on_epoch))
-        require_converged(algorithm)
-        pu, qi, yj = algorithm.pu, algorithm.qi, getattr(algorithm, "yj", np.zeros(0))
-    on_epoch(algorithm.n_epochs)
+        epochs = sgd_epochs(algorithm, visits, train.values.mean() / unit, random)
+        for epoch, (pu, qi, yj) in enumerate(epochs, 1):
+            context.on_step(epoch, algorithm.n_epochs)
+            yield epoch, partial(_model, train, algorithm, unit, pu.copy(), qi, yj)
 
-    if implicit:
-        _add_implicit(train.starts, train.items, yj, pu)
-    biased = getattr(algorithm, "biased", True)
-    return FactorModel(mean, biased, algorithm.bu, algorithm.bi, pu, qi)
+    def memory(self, train: Ratings) -> float:
+        return 20 * len(train) + 16 * (self.n_factors or 100) * (train.n_users + 2 * train.n_items)
+
+    @classmethod
+    def restore(cls, arrays: Mapping[str, Array], train: Ratings) -> FactorModel:
+        return FactorModel.restore(arrays, train)
+
+    def _start(self, train: Ratings, context: Context) -> tuple[Any, Visits, float]:
+        given = {name: value for name, value in vars(self).items() if value is not None}
+        # A learning rate of the user's own was chosen for the ratings as they are.
+        unit = 1.0 if any(name.startswith("lr_") for name in given) else star_size(train)
+        visits = shuffled_visits(train, context.seed)
+        if unit != 1:
+            visits = replace(visits, values=visits.values / unit)
+        return type(self).stock(**{"random_state": context.seed % 2**32} | given), visits, unit
+
+
+class SVD(_Factorisation):
+    biased: bool | None = None
+
+    label: ClassVar[str] = "SVD"
+    stock: ClassVar[Callable[..., Any]] = surprise.SVD
+
+
+class SVDpp(_Factorisation):
+    lr_yj: Rate | None = None
+    reg_yj: Rate | None = None
+
+    label: ClassVar[str] = "SVD++"
+    # Without cache_ratings, Surprise's SVD++ leaks memory.
+    stock: ClassVar[Callable[..., Any]] = partial(surprise.SVDpp, cache_ratings=True)
 
 
 def shuffled_visits(train: Ratings, seed: int) -> Visits:
@@ -59,26 +119,17 @@ def shuffled_visits(train: Ratings, seed: int) -> Visits:
     return Visits(users, starts, train.items[rows], train.values[rows], train.n_items)
 
 
-def surprise_trainset(visits: Visits, on_epoch: Callable[[int], None]) -> Any:
-    """A Trainset whose inner ids are our codes, and whose ratings come in the order of visits."""
-    rows = list(zip(visits.items.tolist(), visits.values.tolist(), strict=True))
-    spans = zip(visits.users.tolist(), pairwise(visits.starts), strict=True)
-    by_user = {user: rows[first:stop] for user, (first, stop) in spans}
-    by_item = defaultdict(list)
-    for user, rated in by_user.items():
-        for item, value in rated:
-            by_item[item].append((user, value))
-    passes = count(-1)  # The first pass computes the mean.
-
-    class ReportingTrainset(surprise.Trainset):
-        def all_ratings(self) -> Iterator[tuple[int, int, float]]:
-            on_epoch(max(next(passes), 0))
-            return super().all_ratings()
-
-    scale = (visits.values.min(), visits.values.max())
-    same_ids = ({code: code for code in codes} for codes in (by_user, by_item))
-    return ReportingTrainset(
-        by_user, by_item, len(by_user), visits.n_items, len(rows), scale, *same_ids
+def _model(
+    train: Ratings, algorithm: Any, unit: float, pu: Floats, qi: Floats, yj: Floats
+) -> FactorModel:
+    """On the ratings' own scale. It takes over `pu`."""
+    if len(yj):
+        _add_implicit(train.starts, train.items, yj, pu)
+    if unit != 1:
+        pu *= unit
+    biases = algorithm.bu * unit, algorithm.bi * unit
+    return FactorModel(
+        float(train.values.mean()), getattr(algorithm, "biased", True), *biases, pu, qi
     )
 
 

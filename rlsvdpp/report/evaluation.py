@@ -1,140 +1,140 @@
-"""The table of `evaluate`, and the plain sentences under it."""
+"""The tables and rows of `evaluate`, for one data set or several."""
 
-from collections.abc import Iterator
-from statistics import fmean
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
 
-from rlsvdpp.corrections.catalogue import CORRECTIONS, NONE
-from rlsvdpp.corrections.qtable import settings_of
-from rlsvdpp.experiments.evaluation import Evaluation, Row
-from rlsvdpp.experiments.evidence import MIN_USERS
-from rlsvdpp.experiments.planning import model_name
+from rlsvdpp.config.registry import NONE, SHOWN_PARAMETERS
+from rlsvdpp.evaluation.results import Result, Standings, mean_results
+from rlsvdpp.evaluation.task import Metric
+from rlsvdpp.report.findings import advice, digits_for, findings, mean_references, verdict
 from rlsvdpp.report.output import Report, Table
-from rlsvdpp.report.wording import figure, listing, protocol, setting, signed
-from rlsvdpp.runtime.progress import counted
+from rlsvdpp.report.rows import result_row, shown
+from rlsvdpp.report.wording import figure, heading, protocol, setting, signed
+from rlsvdpp.runner.evaluation import Evaluation
 
-_HISTORIES = {
-    "filled": "History is filled: earlier held-out ratings count as their rounded predictions.",
-    "revealed": "History is revealed (online use): corrections see held-out ratings from earlier "
-    "seconds, which the base models do not.",
-}
+Evaluated = tuple[Mapping[str, Any], Evaluation]
+"""With the description of its data."""
+_JOINED = ("comparisons", "slices", "folds", "fold_references")
 
 
-def evaluation_report(evaluation: Evaluation, data_name: str) -> Report:
-    config, rows = evaluation.config, evaluation.results
-    references = {
-        key: fmean(fold[key] for fold in evaluation.references)
-        for key in evaluation.references[0]
-        if key not in ("seed", "fold")
-    }
-    if len(evaluation.references) == 1:
-        references = {key: evaluation.references[0][key] for key in references}
-    notes = [
-        verdict(evaluation),
-        *_cautions(rows, references),
-        _HISTORIES.get(config.history, "") if config.corrections else "",
-        *_method(evaluation, references),
+def evaluation_report(evaluated: Sequence[Evaluated]) -> Report:
+    reports = [_single(*each) for each in evaluated]
+    if len(reports) == 1:
+        return reports[0]
+    metric = evaluated[0][1].plan.metric
+    columns = {data["name"]: evaluation.standings for data, evaluation in evaluated}
+    checksums = [f"{data['name']}: checksum {data['checksum'][:12]}." for data, _ in evaluated]
+    title = f"{heading(metric.name)}: {protocol(evaluated[0][1].plan)}"
+    details = {key: [row for each in reports for row in each.details[key]] for key in _JOINED}
+    data = [
+        {
+            **each.details["data"],
+            **{k: v for k, v in each.details.items() if k not in (*_JOINED, "data")},
+        }
+        for each in reports
     ]
-    columns = {"Model": [row["model"] for row in rows]}
-    if any(row["alpha"] is not None for row in rows):
-        columns["α"] = [setting(row["alpha"]) for row in rows]
-        columns["γ"] = [setting(row["gamma"]) for row in rows]
-    columns["RMSE"] = [figure(row["rmse"]) for row in rows]
-    if "rmse_std" in rows[0]:
-        columns["SD"] = [figure(row["rmse_std"]) for row in rows]
-    columns["MAE"] = [figure(row["mae"]) for row in rows]
-    if config.corrections:
-        columns["Gain"] = ["" if row["correction"] == NONE else signed(row["gain"]) for row in rows]
-        columns["95% interval"] = [_interval(row) for row in rows]
-    columns["Fit s"] = [f"{row['fit_seconds']:.1f}" for row in rows]
-    cells = list(zip(*columns.values(), strict=True))
-    table = Table(f"{data_name}: {protocol(config)}", [*columns], cells, 1, [*filter(None, notes)])
+    verdicts = [f"{data['name']}: {verdict(each)}" for data, each in evaluated if verdict(each)]
+    tables = [_side_by_side(title, columns, metric, [*verdicts, *checksums])]
+    tables += [table for each in reports for table in each.tables[1:]]
+    rows = [row for each in reports for row in each.results]
+    return Report(rows, tables, {"data": data, "metric": metric.name, **details})
+
+
+def _single(data: Mapping[str, Any], evaluation: Evaluation) -> Report:
+    plan, standings, name = evaluation.plan, evaluation.standings, data["name"]
+    config, metric = plan.config, plan.metric
+    tables = [_main_table(f"{name}: {protocol(plan)}", evaluation)]
+    for kind in config.slices:
+        parts = {label: each for (own, label), each in evaluation.slices.items() if own == kind}
+        unit = "test ratings" if config.task == "rating" else "test users"
+        sizes = ", ".join(f"{label} {each.results[0].count:,.0f}" for label, each in parts.items())
+        title = f"{name}: {heading(metric.name)} by {kind}"
+        tables.append(_side_by_side(title, parts, metric, [f"{unit.capitalize()}: {sizes}."]))
+    unsure = ("_low", "_high", "best", "tied")
     details = {
+        "data": dict(data),
+        "task": config.task,
+        "metric": metric.name,
         "engine": config.engine,
         "history": config.history,
-        "verdict": notes[0] or None,
-        "order_helped": {base: found == "helped" for base, found in evaluation.order.items()},
-        "notes": table.notes,
-        "references": references,
-        "folds": evaluation.folds,
-        "fold_references": evaluation.references,
+        "verdict": verdict(evaluation) or next(iter(advice(evaluation)), None),
+        "order_helped": {model.base: found == "helped" for model, found in standings.order.items()},
+        "notes": [*tables[0].notes, *tables[0].advice],
+        "references": mean_references(evaluation),
+        "comparisons": [{"data": name} | asdict(each) for each in standings.comparisons],
+        "slices": [
+            {"slice": kind, "value": label, "count": result.count}
+            | result_row(result, metric, name)
+            for (kind, label), part in evaluation.slices.items()
+            for result in part.results
+        ],
+        "folds": [
+            {"seed": fold.seed, "fold": fold.index}
+            | {k: v for k, v in result_row(result, metric, name).items() if not k.endswith(unsure)}
+            for fold, scores in evaluation.scores.items()
+            for result in mean_results([scores], metric)
+        ],
+        "fold_references": [
+            {"seed": fold.seed, "fold": fold.index, **found, "data": name}
+            for fold, found in evaluation.references.items()
+        ],
     }
-    return Report(rows, [table], details)
-
-
-def verdict(evaluation: Evaluation) -> str:
-    """One sentence on whether order helped beyond the controls."""
-    corrections = evaluation.config.corrections or ()
-    if not corrections:
-        return ""
-    if evaluation.results[0]["gain_low"] is None:
-        return f"With under {MIN_USERS} test users, no gain can be told from chance."
-    if not evaluation.order:
-        return "To test whether order is the cause, add --set corrections=q,offset,shuffled."
-    helped, timeless, unproven = (
-        [model_name(base, "q") for base, found in evaluation.order.items() if found == finding]
-        for finding in ("helped", "not by time", "unproven")
+    return Report(
+        [result_row(result, metric, name) for result in standings.results], tables, details
     )
-    doubts = []
-    if unproven:
-        doubts.append(f"{listing(unproven)} did not clearly beat base and controls")
-    if timeless:
-        doubts.append(f"the gain of {listing(timeless)} could not be traced to order in time")
-    if not helped:
-        return f"No evidence that order helped: {'; '.join(doubts)}."
-    exception = f"; {'; '.join(doubts)}" if doubts else ""
-    return f"Order helped: {listing(helped)} beat base and controls at 95% confidence{exception}."
 
 
-def _interval(row: Row) -> str:
-    if row["correction"] == NONE or row["gain_low"] is None:
-        return ""
-    return f"[{signed(row['gain_low'])}, {signed(row['gain_high'])}]"
+def _mark(result: Result) -> str:
+    return "best" if result.best else "tied" if result.tied else ""
 
 
-def _cautions(rows: list[Row], references: dict[str, float]) -> Iterator[str]:
-    corrected = [
-        row
-        for row in rows
-        if row["correction"] != NONE
-        and row["gain_low"] is not None
-        and not CORRECTIONS[row["correction"]].is_control
-    ]
-    if idle := [row["model"] for row in corrected if row["gain_low"] <= 0 <= row["gain_high"]]:
-        yield f"{listing(idle)} added nothing that can be told from chance."
-    if harmful := [row["model"] for row in corrected if row["gain_high"] < 0]:
-        yield f"{listing(harmful)} made the base worse."
-    if any(row["correction"] == "trace" and row["gain_low"] > 0 for row in corrected):
-        yield "Trace also uses item likeness and popularity: not all of its gain is from order."
-    bases = [row for row in rows if row["correction"] == NONE]
-    for key, name in (("mean_rmse", "the plain mean"), ("biases_rmse", "biases alone")):
-        if losers := [row for row in bases if row["rmse"] > references[key]]:
-            yield f"{listing([row['model'] for row in losers])} lost to {name}."
-            bases = [row for row in bases if row not in losers]
+def _interval(ends: tuple[float, float] | None, style: Callable[..., str], digits: int) -> str:
+    return f"[{style(ends[0], digits)}, {style(ends[1], digits)}]" if ends else ""
 
 
-def _method(evaluation: Evaluation, references: dict[str, float]) -> Iterator[str]:
-    config, n_folds = evaluation.config, len(evaluation.references)
-    tuned = any(row["alpha"] is not None for row in evaluation.results)
-    if tuned and (count := len(settings_of(config.q))) > 1:
-        each = " (shown: the commonest)" if n_folds > 1 else ""
-        yield f"α and γ were chosen from {count:,} settings on validation{each}."
-        at_edge = [
-            row["model"]
-            for row in evaluation.results
-            if row["correction"] == "q"
-            and min(config.q.alpha) < row["alpha"] == max(config.q.alpha)
-        ]
-        if at_edge:
-            yield f"{listing(at_edge)} took the largest α in the list; a larger one may do better."
-    if n_folds > 1:
-        yield f"Figures are means of {n_folds} splits, and SD is the spread of their RMSE."
-    yield (
-        f"Reference RMSE: plain mean {figure(references['mean_rmse'])}, "
-        f"biases alone {figure(references['biases_rmse'])}."
-    )
-    yield (
-        f"{counted(references['test_ratings'], 'test rating')}{' per split' * (n_folds > 1)}, "
-        f"{references['ratings_with_unknowns']:,.0f} with ids unknown in training "
-        f"({counted(references['unknown_users'], 'user')}, "
-        f"{counted(references['unknown_items'], 'item')})."
-    )
+def _main_table(title: str, evaluation: Evaluation) -> Table:
+    results, metric = evaluation.standings.results, evaluation.plan.metric
+    digits = digits_for(metric, results[0].values[metric.name])
+    columns = {"Model": [result.name.label for result in results]}
+    for key, symbol in SHOWN_PARAMETERS.items():
+        columns[symbol] = [setting(shown(result.name, result.params)[key]) for result in results]
+    columns["Valid."] = [figure(result.validation, digits) for result in results]
+    main, is_rating = heading(metric.name), evaluation.plan.config.task == "rating"
+    for key in results[0].values:
+        if not key.startswith(("precision", "hit", "mrr")):  # CSV and JSON have them all.
+            columns[heading(key)] = [figure(result.values[key], digits) for result in results]
+        if key == metric.name:
+            columns["SD"] = [figure(result.std, digits) for result in results]
+            if not is_rating:
+                columns["95% interval"] = [_interval(r.interval, figure, digits) for r in results]
+    if is_rating:
+        columns["Gain"], columns["95% interval"] = [], []
+        for result in results:
+            is_corrected = result.name.correction != NONE
+            columns["Gain"].append(signed(result.gain, digits) * is_corrected)
+            columns["95% interval"].append(
+                _interval(result.gain_interval, signed, digits) * is_corrected
+            )
+    columns["Fit s"] = [figure(result.seconds, 1) for result in results]
+    columns = {key: cells for key, cells in columns.items() if any(cells)}
+    place = list(columns).index(main)
+    marks = {(k, place): _mark(r) for k, r in enumerate(results) if _mark(r) and len(results) > 1}
+    cells = list(zip(*columns.values(), strict=True))
+    return Table(title, [*columns], cells, 1, findings(evaluation), advice(evaluation), marks)
+
+
+def _side_by_side(
+    title: str, columns: Mapping[str, Standings], metric: Metric, notes: Sequence[str]
+) -> Table:
+    """Models by data sets, or by slices."""
+    labels = [*dict.fromkeys(r.name.label for each in columns.values() for r in each.results)]
+    cells, marks = [[label] + [""] * len(columns) for label in labels], {}
+    for column, each in enumerate(columns.values(), 1):
+        digits = digits_for(metric, each.results[0].values[metric.name])
+        for result in each.results:
+            row = labels.index(result.name.label)
+            cells[row][column] = figure(result.values[metric.name], digits)
+            if _mark(result) and len(labels) > 1:
+                marks[row, column] = _mark(result)
+    return Table(title, ["Model", *columns], cells, 1, notes, marks=marks)

@@ -7,20 +7,13 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import Any
 
-from rlsvdpp.report.text import csv_field, latex_text, markdown_text, terminal_text
+from rlsvdpp.report.latex import latex_lines
+from rlsvdpp.report.table import Table
+from rlsvdpp.report.text import csv_field, markdown_text, terminal_text
+
+__all__ = ["Report", "Row", "Table"]
 
 Row = Mapping[str, Any]
-
-
-@dataclass(frozen=True)
-class Table:
-    """Cells formatted for people. The first `text_columns` align left, and the rest right."""
-
-    title: str
-    headings: Sequence[str]
-    rows: Sequence[Sequence[str]]
-    text_columns: int = 1
-    notes: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -75,7 +68,7 @@ def _print_terminal(table: Table) -> None:
 
     console = Console(markup=False, emoji=False, highlight=False)
     head = [[*map(terminal_text, table.headings)]]
-    body = [[*map(terminal_text, row)] for row in table.rows]
+    body = table.marked(terminal_text, {"best": "{}*", "tied": "{}=", "": "{} "})
 
     def widths() -> list[int]:
         return [max(map(cell_len, column)) for column in zip_longest(*head, *body, fillvalue="")]
@@ -99,35 +92,22 @@ def _print_terminal(table: Table) -> None:
     console.width = max(console.width, width)  # The terminal may wrap a line, but no number is cut.
     console.print(terminal_text(table.title), *map(line, head), style="bold", sep="\n")
     print(("-" if console.options.ascii_only else "─") * width, *map(line, body), sep="\n")
-    if table.notes:
-        console.print()
-    for note in table.notes:
-        console.print(terminal_text(note))
+    if notes := [*table.notes, *table.advice, *table.legend("*", "=")]:
+        console.print("", *map(terminal_text, notes), sep="\n")
 
 
 def _print_markdown(table: Table) -> None:
     rule = [":--" if k < table.text_columns else "--:" for k in range(len(table.headings))]
-    header, *body = ([*map(markdown_text, row)] for row in [table.headings, *table.rows])
+    body = table.marked(markdown_text, {"best": "**{}**", "tied": "*{}*"})
     print(f"**{markdown_text(table.title)}**\n")
-    for cells in [header, rule, *body]:
+    for cells in [[*map(markdown_text, table.headings)], rule, *body]:
         print(f"| {' | '.join(cells)} |")
-    for note in table.notes:
+    for note in [*table.notes, *table.advice, *table.legend("Bold", "italic")]:
         print(f"\n{markdown_text(note)}")
-
-
-def _print_latex(table: Table) -> None:
-    header, *body = (
-        " & ".join(map(latex_text, row)) + r" \\" for row in [table.headings, *table.rows]
-    )
-    alignment = ("l" * table.text_columns).ljust(len(table.headings), "r")
-    caption = latex_text(" ".join([f"{table.title}.", *table.notes]))
-    opening = [r"\begin{table}", r"\centering", r"\small", rf"\caption{{{caption}}}"]
-    grid = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", header, r"\midrule", *body]
-    print(*opening, *grid, r"\bottomrule", r"\end{tabular}", r"\end{table}", sep="\n")
 
 
 _PRINTERS: dict[str, Callable[[Table], None]] = {
     "table": _print_terminal,
     "markdown": _print_markdown,
-    "latex": _print_latex,
+    "latex": lambda table: print(*latex_lines(table), sep="\n"),
 }

@@ -1,68 +1,125 @@
-"""The table of `sweep`."""
+"""The table and rows of `sweep`."""
 
 import heapq
+import math
+from collections.abc import Mapping, Sequence
+from statistics import fmean
+from typing import Any
 
-from rlsvdpp.config import Config
-from rlsvdpp.datasets.splits import folds_of
-from rlsvdpp.experiments.evaluation import Row
-from rlsvdpp.experiments.planning import model_name
-from rlsvdpp.experiments.sweeps import Sweep
-from rlsvdpp.report.output import Report, Table
-from rlsvdpp.report.wording import figure, protocol, setting, signed
+from rlsvdpp.config.registry import SHOWN_PARAMETERS
+from rlsvdpp.report.findings import digits_for
+from rlsvdpp.report.output import Report, Row, Table
+from rlsvdpp.report.rows import names, shown
+from rlsvdpp.report.wording import figure, heading, protocol, setting, settings, signed
+from rlsvdpp.runner.sweeps import Sweep, SweepRow
 from rlsvdpp.runtime.progress import counted
+from rlsvdpp.runtime.text import encodable
 
 _MOST_ROWS_IN_FULL = 60
 _BEST_ROWS_SHOWN = 5
 
 
-def sweep_report(sweep: Sweep, config: Config, data_name: str) -> Report:
-    rows, keys = sweep.rows, sweep.grid_keys
-    notes = ["* marks the lowest validation RMSE."]
-    if len(folds_of(config.split, config.seed)) > 1 or "seed" in keys:
-        notes.append(
-            "It is a mean over splits, whose validation parts hold each other's test ratings. "
-            "For a figure to publish, use evaluate, which selects within each split."
+def grid_keys(sweep: Sweep) -> list[str]:
+    """The keys that vary, apart from the parameters that have columns of their own."""
+    keys = {key: row for row in sweep.rows for key in row.values}
+    return [
+        key
+        for key, row in keys.items()
+        if not any(
+            key == f"{c.section}.{p}" for c in row.plan.corrections for p in SHOWN_PARAMETERS
         )
-    if len(rows) > _MOST_ROWS_IN_FULL:
-        rows = _best_rows(rows)
+    ]
+
+
+def sweep_report(sweep: Sweep, datasets: Sequence[Mapping[str, Any]]) -> Report:
+    metric, keys, plan = sweep.metric, grid_keys(sweep), sweep.rows[0].plan
+    results = [_row(row, sweep, keys) for row in sweep.rows]
+    pairs, validation = list(zip(sweep.rows, results, strict=True)), f"validation_{metric.name}"
+    digits = digits_for(metric, next((row[metric.name] for row in results if row[metric.name]), 1))
+    notes, advice = [f"* marks the best validation {heading(metric.name)} of a split."], []
+    selections: list[dict[str, Any]] = [
+        names(each.rows[0].name)
+        | _plain(each.problem)
+        | {metric.name: metric.sign * each.test_loss}
+        for each in sweep.selections
+    ]
+    if any(len(each.rows) > 1 for each in sweep.selections):
         notes.append(
-            f"Shown: each model's best on validation, of {len(sweep.rows):,} rows. "
-            "--format csv and json give them all."
+            "Rows are means over splits. With each split's own winner, the test figure is:"
         )
-    if diverged := sum(row["diverged"] for row in sweep.rows):
+        notes += [
+            f"{', '.join(filter(None, [row['model'], settings(each.problem)]))}: "
+            f"{figure(row[metric.name], digits)}."
+            for each, row in zip(sweep.selections, selections, strict=True)
+        ]
+    if len(pairs) > _MOST_ROWS_IN_FULL:
+        pairs = _best(pairs)
+        notes.append(f"Shown: each model's best on validation, of {len(results):,} rows.")
+        advice.append("--format csv and json give them all.")
+    if diverged := sum(row.diverged for row in sweep.rows):
         notes.append(f"The base model diverged in {counted(diverged, 'row')}.")
-    if config.history == "revealed" or "history" in keys:
+    if any(row.plan.config.history == "revealed" for row, _ in pairs):
         notes.append("Under revealed history, corrections see earlier held-out ratings.")
-    settings = {key: key.replace(".", " ") for key in keys}  # A space lets a heading wrap.
-    if any(row["alpha"] is not None for row in rows):
-        settings |= {"alpha": "α", "gamma": "γ"}
+    # A space lets a heading wrap.
+    columns = {key: key.removeprefix("models.").replace(".", " ") for key in keys}
+    columns |= {k: v for k, v in SHOWN_PARAMETERS.items() if any(r[k] is not None for r in results)}
     cells = [
         [
-            model_name(row["base"], row["correction"]) + "*" * row["selected"],
-            *(setting(row[key]) for key in settings),
-            "diverged" if row["diverged"] else figure(row["validation_rmse"]),
-            figure(row["rmse"]),
-            signed(row["gain"]),
+            row.name.label + "*" * flat["selected"],
+            *(setting(flat[key]) for key in columns),
+            "diverged" if row.diverged else figure(flat[validation], digits),
+            figure(flat[metric.name], digits),
+            signed(flat["gain"], digits),
         ]
-        for row in rows
+        for row, flat in pairs
     ]
     varies = any(key.startswith(("split.", "data.", "seed", "engine")) for key in keys)
-    title = f"{data_name}: sweep" + ("" if varies else f", {protocol(config)}")
-    headings = ["Model", *settings.values(), "Validation", "Test RMSE", "Gain"]
-    return Report(sweep.rows, [Table(title, headings, cells, 1, notes)], {"engine": config.engine})
+    title = ", ".join(dict.fromkeys(data["name"] for data in datasets)) + ": sweep"
+    title += "" if varies else f", {protocol(plan)}"
+    headings = ["Model", *columns.values(), "Validation", f"Test {heading(metric.name)}", "Gain"]
+    details: dict[str, Any] = {
+        "data": datasets[0],
+        "metric": metric.name,
+        "engine": plan.config.engine,
+    }
+    details |= {"selections": selections} | ({"datasets": datasets} if len(datasets) > 1 else {})
+    return Report(results, [Table(title, headings, cells, 1, notes, advice)], details)
 
 
-def _best_rows(rows: list[Row]) -> list[Row]:
-    by_model: dict[tuple[str, str], list[Row]] = {}
-    for row in rows:
-        if not row["diverged"]:
-            by_model.setdefault((row["base"], row["correction"]), []).append(row)
+def _plain(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: encodable(v) if isinstance(v, str) else v for key, v in values.items()}
+
+
+def _row(row: SweepRow, sweep: Sweep, keys: list[str]) -> Row:
+    name, sign = sweep.metric.name, sweep.metric.sign
+    figures = {
+        f"validation_{name}": sign * fmean(row.validation),
+        name: sign * fmean(row.test),
+        "gain": fmean(base - own for base, own in zip(row.base_test, row.test, strict=True)),
+        f"base_{name}": sign * fmean(row.base_test),
+    }
+    return (
+        {"base": row.name.base, "correction": row.name.correction}
+        | shown(row.name, row.own)
+        | _plain({key: row.values.get(key) for key in keys})
+        | {k: None if row.diverged or math.isnan(v) else v for k, v in figures.items()}
+        | {"selected": row.splits_won > 0, "diverged": row.diverged, "splits_won": row.splits_won}
+    )
+
+
+def _best(pairs: list[tuple[SweepRow, Row]]) -> list[tuple[SweepRow, Row]]:
+    by_model: dict[Any, list[tuple[SweepRow, Row]]] = {}
+    for pair in pairs:
+        if not pair[0].diverged:
+            by_model.setdefault(pair[0].name, []).append(pair)
     return [
-        row
+        pair
         for own in by_model.values()
-        for row in heapq.nsmallest(
-            max(_BEST_ROWS_SHOWN, sum(row["selected"] for row in own)),
+        for pair in heapq.nsmallest(
+            min(
+                max(_BEST_ROWS_SHOWN, sum(row.splits_won > 0 for row, _ in own)), _MOST_ROWS_IN_FULL
+            ),
             own,
-            key=lambda row: (not row["selected"], row["validation_rmse"]),
+            key=lambda pair: (not pair[0].splits_won, fmean(pair[0].validation)),
         )
     ]

@@ -1,129 +1,69 @@
-"""The tables of `train-svdpp` and `train-q`."""
+"""The tables and rows of `train` and its presets."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping
+from typing import Any
 
-import numpy as np
-
-from rlsvdpp.corrections.qtable import QTable, reward_table
-from rlsvdpp.corrections.trace import Trace
-from rlsvdpp.corrections.trace_state import FEATURES, PAUSES
-from rlsvdpp.experiments.evaluation import Row
-from rlsvdpp.experiments.planning import model_name
-from rlsvdpp.experiments.training import Trained
-from rlsvdpp.report.output import Report, Table
-from rlsvdpp.report.wording import figure, setting, signed
-from rlsvdpp.runtime.arrays import Floats
-
-_ACTIONS_PER_TABLE = 7  # What 80 columns hold.
+from rlsvdpp.report.findings import choices, digits_for, losers, reference_sentence
+from rlsvdpp.report.learned import learned
+from rlsvdpp.report.output import Report, Row, Table
+from rlsvdpp.report.rows import names, shown
+from rlsvdpp.report.wording import figure, heading
+from rlsvdpp.runner.training import Candidate, Training
+from rlsvdpp.runtime.text import encodable
 
 
-def fits_report(models: Sequence[Trained], data_name: str) -> Report:
-    rows = [_summary(model) for model in models]
+def training_report(training: Training, data: Mapping[str, Any], in_detail: bool) -> Report:
+    """`in_detail`, the rows are what the corrections learned, and the models move to `models`."""
+    metric, references = training.plan.metric, training.references
+    rows = [_row(candidate, training) for candidate in training.candidates]
+    scores = {c.name.label: c.validation for c in training.candidates if c.validation is not None}
+    digits = digits_for(metric, next(iter(scores.values()), 1))
+    notes = ["There are too few rows for a validation part."]
+    if scores and references:
+        lost = [*losers(scores, references, metric)]
+        notes = [reference_sentence(references, metric, " on validation"), *lost]
+    notes += choices(
+        [*{c.case.base.name: (c.case, c.chosen) for c in training.candidates}.values()]
+    )
     cells = [
         [
             row["model"],
-            row["engine"],
-            "reused" if row["reused"] else "new",
-            f"{row['ratings']:,}",
-            f"{row['fit_seconds']:.1f}",
+            "" if row["reused"] is None else "reused" if row["reused"] else "new",
+            figure(row[f"validation_{metric.name}"], digits),
+            "" if row["ratings"] is None else f"{row['ratings']:,}",
+            figure(row["fit_seconds"], 1),
         ]
         for row in rows
     ]
-    places = [f"{row['model']} is stored in {row['path']}" for row in rows]
-    headings = ["Model", "Engine", "Fit", "Ratings", "Fit s"]
-    return Report(rows, [Table(f"{data_name}: base models", headings, cells, 3, places)])
-
-
-def corrections_report(models: Sequence[Trained], data_name: str) -> Report:
-    rows: list[Row] = []
-    tables: list[Table] = []
-    summaries = [_summary(model) for model in models]
-    for model, summary in zip(models, summaries, strict=True):
-        title = f"{data_name}: {summary['model']}"
-        if isinstance(model.correction, QTable):
-            cells, shown = _q_table(model, model.correction, summary, title)
-        else:
-            assert isinstance(model.correction, Trace)
-            cells, shown = _trace_weights(model.correction, title)
-        rows += [{key: summary[key] for key in ("base", "correction")} | cell for cell in cells]
-        tables += shown
-    return Report(rows, tables, {"models": summaries})
-
-
-def _summary(model: Trained) -> Row:
-    fit = model.fit
-    summary = {
-        "model": model_name(fit.recipe.base, model.correction_name),
-        "base": fit.recipe.base,
-        "correction": model.correction_name,
-        "engine": fit.recipe.engine,
-        "ratings": len(fit.base.train),
-        "fit_seconds": fit.seconds,
-        "reused": fit.reused,
-        "path": str(fit.path),
-    }
-    if isinstance(model.correction, QTable) and model.setting is not None:
-        values = model.correction.values
-        summary |= {
-            "alpha": model.setting.alpha[0],
-            "gamma": model.setting.gamma[0],
-            "validation_rmse": model.validation_rmse,
-            "q_min": float(values.min()),
-            "q_max": float(values.max()),
-            "negative_cells": int((values < 0).sum()),
-        }
-    return summary
-
-
-def _q_table(model: Trained, q: QTable, summary: Row, title: str) -> tuple[list[Row], list[Table]]:
-    levels = q.levels
-    rewards, visits = reward_table(model.fit.base, levels)
-    values = q.values.reshape(rewards.shape)
-    cells = [
-        {"alpha": summary["alpha"], "gamma": summary["gamma"]}
-        | {"state": float(levels[s]), "action": float(levels[a]), "visits": int(visits[s, a])}
-        | {"reward": float(rewards[s, a]) if visits[s, a] else None, "q": float(values[s, a])}
-        for s, a in np.ndindex(values.shape)
+    is_contest = len(training.models) < len(rows)
+    marks = {(k, 2): "best" for k, row in enumerate(rows) if row["selected"] and is_contest}
+    places = [f"{row['model']} is stored in {row['path']}" for row in rows if row["path"]]
+    headings = ["Model", "Final fit", f"Validation {heading(metric.name)}", "Rows", "Fit s"]
+    title = f"{data['name']}: {training.plan.config.split.kind} split"
+    tables = [Table(title, headings, cells, 2, notes, places, marks)]
+    details = {"data": dict(data), "metric": metric.name, "references": references, "notes": notes}
+    if not in_detail:
+        return Report(rows, tables, details)
+    found = [learned(m, f"{data['name']}: {m.candidate.name.label}") for m in training.models]
+    cell_rows = [
+        {"base": row["base"], "correction": row["correction"], **cell}
+        for row, each in zip(rows, found, strict=True)
+        for cell in each.rows
     ]
-    chosen = summary["validation_rmse"]
-    notes = [
-        f"α = {setting(summary['alpha'])}, γ = {setting(summary['gamma'])}"
-        + ("" if chosen is None else f", chosen on validation (RMSE {figure(chosen)})")
-        + f"; {summary['engine']} engine.",
-        f"Q spans {signed(summary['q_min'])} to {signed(summary['q_max'])}, and "
-        f"{summary['negative_cells']} of {values.size} cells are negative.",
-    ]
-    key = "Rows: the rating before last (state). Columns: the last rating (action)."
-    return cells, [
-        *_grids(f"{title} mean reward", levels, rewards, [key]),
-        *_grids(f"{title} Q-table", levels, values, notes),
-    ]
+    models = [{**row, **each.summary} for row, each in zip(rows, found, strict=True)]
+    tables = [table for each in found for table in each.tables] + tables
+    return Report(cell_rows or rows, tables, details | {"models": models})
 
 
-def _grids(title: str, levels: Floats, values: Floats, notes: list[str]) -> Iterator[Table]:
-    def shown(value: float) -> str:
-        return "" if np.isnan(value) else signed(value)
-
-    for first in range(0, len(levels), _ACTIONS_PER_TABLE):
-        part = slice(first, first + _ACTIONS_PER_TABLE)
-        yield Table(
-            title + (" (continued)" if first else ""),
-            ["State", *(f"{level:.4g}" for level in levels[part])],
-            [[f"{s:.4g}", *map(shown, row[part])] for s, row in zip(levels, values, strict=True)],
-            notes=notes if part.stop >= len(levels) else (),
-        )
-
-
-def _trace_weights(trace: Trace, title: str) -> tuple[list[Row], list[Table]]:
-    cells = [
-        {"pause": PAUSES[p], "feature": FEATURES[f], "weight": float(trace.weights[p, f])}
-        for p, f in np.ndindex(trace.weights.shape)
-    ]
-    by_signal: dict[str, Floats] = {}
-    for feature, weights in zip(FEATURES, trace.weights.T, strict=True):
-        signal, _, memory = feature.partition(", ")
-        name = f"past {signal}" if memory else signal
-        by_signal[name] = by_signal.get(name, 0) + weights
-    rows = [[name, *(f"{w:+.3f}" for w in weights)] for name, weights in by_signal.items()]
-    note = "Columns: the pause since the last rating. Past signals sum their eight memories."
-    return cells, [Table(f"{title} weights", ["Signal", *PAUSES], rows, notes=[note])]
+def _row(candidate: Candidate, training: Training) -> Row:
+    fit = next((model.base for model in training.models if model.candidate is candidate), None)
+    uses_engine = hasattr(candidate.case.base.traits, "stock")
+    return (
+        names(candidate.name)
+        | {"engine": training.plan.config.engine if uses_engine else "fast"}
+        | {"ratings": fit and len(fit.train), "fit_seconds": fit and fit.seconds}
+        | {"reused": fit and fit.reused, "path": encodable(fit.path) if fit and fit.path else None}
+        | shown(candidate.name, candidate.params)
+        | {f"validation_{training.plan.metric.name}": candidate.validation}
+        | {"selected": fit is not None, "params": candidate.params}
+    )

@@ -3,13 +3,15 @@
 import hashlib
 import inspect
 import os
+import pickle
+import re
 import sys
 import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from importlib import import_module
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
 from rlsvdpp.runtime.errors import InputError, RlsvdppError
@@ -17,14 +19,17 @@ from rlsvdpp.runtime.files import user_path
 
 ENTRY_POINTS = "rlsvdpp.plugins"
 _PACKAGE = str(Path(__file__).parents[1])
+_given_files: set[Path] = set()
 
 
 def load_plugins(given: Iterable[Any]) -> dict[str, Any]:
     """Classes and functions by name, from files, modules' names, modules or the objects."""
     found: dict[str, Any] = {}
-    for plugin in given:
+    for plugin in given if isinstance(given, list | tuple) else [given]:
         if isinstance(plugin, str | os.PathLike):
             plugin = _module(os.fspath(plugin))
+            if "site-packages" not in (getattr(plugin, "__file__", None) or "site-packages"):
+                _given_files.update(_files_of(plugin))
         for name, member in _members(plugin).items():
             if found.setdefault(name, member) is not member and inspect.isclass(member):
                 raise InputError(f"Two plug-ins define {name}. Rename one.")
@@ -57,6 +62,67 @@ def blamed_on(name: str) -> Iterator[None]:
         own = [f for f in own if "site-packages" not in f.filename] or own
         place = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
         raise InputError(f"{name} raised {type(error).__name__}: {error}{place}.") from error
+
+
+def source_digest(kind: type) -> str:
+    """It changes with the code of a class, of its parents, and of the files that they import."""
+    digest = hashlib.sha256()
+    for each in kind.__mro__[:-1]:
+        if each.__module__.partition(".")[0] in ("rlsvdpp", "surprise"):
+            continue
+        module = sys.modules.get(each.__module__)
+        files = _files_of(module) if getattr(module, "__file__", None) else []
+        for path in files:
+            digest.update(path.read_bytes())
+        if not files or each.__module__ == "__main__" or "<locals>" in each.__qualname__:
+            # It may depend on any value in a notebook or function, which only its pickle holds.
+            try:
+                digest.update(Portable(each).payload)
+            except RlsvdppError:
+                digest.update(os.urandom(16))
+        # The file may have been edited since Python loaded it.
+        codes = (getattr(member, "__code__", None) for member in vars(each).values())
+        digest.update(b"".join(map(_bytecode, filter(None, codes))))
+    return digest.hexdigest()
+
+
+class Portable:
+    """Pickles as the object that it is given, with plug-ins' code, which a worker may not have."""
+
+    def __init__(self, value: Any) -> None:
+        import cloudpickle
+
+        for module in list(sys.modules.values()):
+            if Path(getattr(module, "__dict__", {}).get("__file__") or "") in _given_files:
+                cloudpickle.register_pickle_by_value(module)
+        try:
+            self.payload = cloudpickle.dumps(value)
+        except Exception as error:
+            problem = f"A plug-in cannot be sent to another process: {error}. Use --jobs 1."
+            raise RlsvdppError(problem) from error
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pickle.loads, (self.payload,)
+
+
+def _bytecode(code: CodeType) -> bytes:
+    inner = (_bytecode(c) if isinstance(c, CodeType) else ascii(c).encode() for c in code.co_consts)
+    return code.co_code + b"".join(inner)
+
+
+def _files_of(module: Any) -> list[Path]:
+    """A package's files, or a lone file with the files and packages beside it that it imports."""
+    top = sys.modules[module.__name__.partition(".")[0]]
+    found = [Path(module.__file__)]
+    found += [
+        path for folder in getattr(top, "__path__", ()) for path in Path(folder).rglob("*.py")
+    ]
+    for path in found if top is module else ():
+        text = path.read_text(errors="replace") if path.is_file() else ""
+        for name in re.findall(r"\w+", " ".join(re.findall(r"^\s*(?:import|from) .*", text, re.M))):
+            beside = [found[0].with_name(f"{name}.py"), *found[0].with_name(name).rglob("*.py")]
+            found += [each for each in beside if each not in found and each.is_file()]
+    return sorted({path for path in found if path.is_file()})
 
 
 def _members(plugin: Any) -> dict[str, Any]:

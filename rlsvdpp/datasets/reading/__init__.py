@@ -138,9 +138,7 @@ def read_requests(
     rows = _read(source, Job(_REQUESTS, data, remembered or _DEFAULTS, train, largest_rating))
     notes.info("%s: %s. %s.", rows.name, counted(rows.count, "pair"), rows.described)
     users, items, times = rows.values["user"], rows.values["item"], rows.values.get("time")
-    assumed = not rows.reading.header and data.columns.user is None and remembered is None
-    width = len(rows.reading.names or ()) * assumed
-    return Requests(users, items, times, rows.ids["user"], rows.ids["item"], width)
+    return Requests(users, items, times, rows.ids["user"], rows.ids["item"])
 
 
 def read_items(

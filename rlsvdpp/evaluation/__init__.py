@@ -1,0 +1,1 @@
+"""From a fitted model and a split to figures, and how sure they are."""

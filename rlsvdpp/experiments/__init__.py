@@ -1,1 +1,0 @@
-"""Evaluation, sweeps, trained predictors and the work folder."""

@@ -1,0 +1,58 @@
+"""A table that fits the width of an `article` page, and breaks over pages."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from rlsvdpp.report.table import Table
+from rlsvdpp.report.text import latex_text
+
+_PAGE, _GAP = 345, 6
+"""In points."""
+_SIZES = {"small": 4.7, "footnotesize": 4.3, "scriptsize": 4.05}
+"""The width of a digit."""
+_LONGEST_TEXT = 30
+
+
+def latex_lines(table: Table) -> Iterator[str]:
+    """It needs the packages booktabs and longtable. Columns that do not fit get a further table."""
+    columns = list(zip(table.headings, *table.rows, strict=True))
+    widths = [max(map(_width, cells)) for cells in columns]
+    for _, column in table.marks:
+        widths[column] = 1.15 * max(map(_width, columns[column]))
+    kinds = [
+        f"p{{{_LONGEST_TEXT / 2}em}}" if width > _LONGEST_TEXT else "lr"[k >= table.text_columns]
+        for k, width in enumerate(widths)
+    ]
+    widths = [min(width, _LONGEST_TEXT) for width in widths]
+
+    def size_for(part: Sequence[int]) -> str | None:
+        room, needed = _PAGE - _GAP * (len(part) - 1), sum(widths[k] for k in part)
+        return next((size for size, digit in _SIZES.items() if digit * needed <= room), None)
+
+    parts = [[0]]
+    for k in range(1, len(widths)):
+        if not size_for([*parts[-1], k]):
+            parts.append([0])
+        parts[-1].append(k)
+    body = table.marked(latex_text, {"best": r"\textbf{{}}", "tied": r"\underline{{}}"})
+    caption = " ".join([f"{table.title}.", *table.notes, *table.legend("Bold", "underlined")])
+    label = "tab:" + "-".join(re.findall("[a-z0-9]+", table.title.lower().replace("++", "pp")))
+    for number, part in enumerate(parts):
+        header, *rows = (
+            " & ".join(row[k] for k in part) + r" \\"
+            for row in [[*map(latex_text, table.headings)], *body]
+        )
+        text = latex_text(f"{table.title} (continued)." if number else caption)
+        size = size_for(part) or "scriptsize"
+        yield rf"\begingroup\{size}\setlength{{\tabcolsep}}{{{_GAP // 2}pt}}"
+        yield rf"\begin{{longtable}}{{@{{}}{''.join(kinds[k] for k in part)}@{{}}}}"
+        yield rf"\caption{{{text}}}\label{{{label}{f'-{number + 1}' * bool(number)}}} \\"
+        for end in (r"\endfirsthead", r"\endhead"):
+            yield from (r"\toprule", header, r"\midrule", end)
+        yield from (r"\bottomrule", r"\endfoot", *rows, r"\end{longtable}", r"\endgroup")
+
+
+def _width(text: str) -> float:
+    """In digits' widths, erring on the wide side."""
+    narrow, wide = (sum(map(text.count, each)) for each in ("il.,:;[]() ", "mwMW+-%@=±"))
+    return len(text) - 0.35 * narrow + 0.65 * wide + 0.5 * sum(map(str.isupper, text))

@@ -1,0 +1,1 @@
+"""From a config to typed results: search, cached fits, executors and run folders."""
