@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from rlsvdpp.api.checks import check_model
     from rlsvdpp.api.frames import Model, evaluate, fit, load, runs, split, sweep, train
     from rlsvdpp.corrections.contract import Correction
     from rlsvdpp.models.algorithms import FastSVD, FastSVDpp
@@ -13,6 +14,7 @@ from rlsvdpp.runtime.errors import InputError, RlsvdppError
 
 __version__ = "0.2.0"
 _HOMES = {
+    "api.checks": ("check_model",),
     "api.frames": ("Model", "evaluate", "fit", "load", "runs", "split", "sweep", "train"),
     "corrections.contract": ("Correction",),
     "models.algorithms": ("FastSVD", "FastSVDpp"),
@@ -26,6 +28,7 @@ __all__ = [
     "InputError",
     "Model",
     "RlsvdppError",
+    "check_model",
     "evaluate",
     "fit",
     "load",

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from rlsvdpp.config.data import DataConfig
-from rlsvdpp.datasets.reading import ratings_from_frame
+from rlsvdpp.datasets.reading import read_ratings
 from rlsvdpp.runtime.errors import InputError
 
 _random = np.random.default_rng(0)
@@ -54,16 +54,16 @@ PLUS_MINUS_TEN = _random.uniform(-10, 10, 2000).round(2)
 def test_a_marker_is_asked_about_and_both_answers_work(ratings, markers):
     rows = frame(np.append(ratings, markers))
     with pytest.raises(InputError, match=r"position 200\d, .*not rated") as caught:
-        ratings_from_frame(rows, DataConfig())
+        read_ratings(rows, DataConfig())
     offered = re.search(r"data\.unrated=\[(.+?)\]", str(caught.value))[1].split(",")
     unrated = tuple(map(float, offered))
     assert set(unrated) == set(markers)
-    clean = ratings_from_frame(frame(ratings), DataConfig())
+    clean = read_ratings(frame(ratings), DataConfig())
     for scale in (None, (ratings.min(), ratings.max())):
-        dropped = ratings_from_frame(rows, DataConfig(unrated=unrated, scale=scale))
+        dropped = read_ratings(rows, DataConfig(unrated=unrated, scale=scale))
         assert dropped.checksum == clean.checksum
     for answer in (DataConfig(unrated=()), DataConfig(scale=(-1000, 1000))):
-        assert len(ratings_from_frame(rows, answer)) == len(rows)
+        assert len(read_ratings(rows, answer)) == len(rows)
 
 
 REAL = {
@@ -83,10 +83,10 @@ REAL = {
 @pytest.mark.parametrize("kind", REAL)
 def test_real_ratings_are_not_asked_about(kind):
     for size in [100, 300, 1000, 10_000] * 3:
-        assert len(ratings_from_frame(frame(REAL[kind](size)), DataConfig())) == size
+        assert len(read_ratings(frame(REAL[kind](size)), DataConfig())) == size
 
 
 def test_one_answer_does_not_hide_another_marker():
     rows = frame(np.append(STARS, [0] * 900 + [99]))
     with pytest.raises(InputError, match=r"unrated=\[0, 99\].*data\.scale=\[1, 99\]"):
-        ratings_from_frame(rows, DataConfig(unrated=(0,)))
+        read_ratings(rows, DataConfig(unrated=(0,)))

@@ -20,10 +20,8 @@ from hypothesis import strategies as st
 
 from rlsvdpp.config import load_config
 from rlsvdpp.datasets.reading import (
-    ratings_from_frame,
     read_ratings,
     read_requests,
-    requests_from_frame,
     text,
 )
 from rlsvdpp.runtime.errors import InputError
@@ -296,15 +294,15 @@ FRAMES = {
 def test_frames_mean_what_files_do(kind):
     frame = FRAMES[kind](pd.DataFrame(ROWS, columns=HEADER))
     before = frame.copy()
-    assert rows_of(ratings_from_frame(frame, config())) == sorted(ROWS)
-    assert requests_of(requests_from_frame(frame, config())) == [(u, i, t) for u, i, _, t in ROWS]
+    assert rows_of(read_ratings(frame, config())) == sorted(ROWS)
+    assert requests_of(read_requests(frame, config())) == [(u, i, t) for u, i, _, t in ROWS]
     pd.testing.assert_frame_equal(frame, before)
 
 
 def test_a_frame_of_requests_may_lack_some_times():
     frame = pd.DataFrame({"user": [1, 2], "item": [3, 4], "time": pd.to_datetime([None, 10**9])})
-    assert requests_of(requests_from_frame(frame, config())) == [("1", "3", None), ("2", "4", 1)]
-    assert requests_of(requests_from_frame(frame[:0], config())) == []
+    assert requests_of(read_requests(frame, config())) == [("1", "3", None), ("2", "4", 1)]
+    assert requests_of(read_requests(frame[:0], config())) == []
 
 
 def _read(tmp_path, content):
@@ -327,7 +325,7 @@ def test_a_date_and_a_time_column_make_one_time(tmp_path, day, clock):
         Date=pd.to_datetime([moment.date() for moment in moments]),
     )
     for times in (typed.Time, pd.to_timedelta(typed.Time.astype(str))):
-        assert rows_of(ratings_from_frame(typed.assign(Time=times), config())) == sorted(ROWS)
+        assert rows_of(read_ratings(typed.assign(Time=times), config())) == sorted(ROWS)
 
 
 @pytest.mark.parametrize("other", ["review_id", "average_rating", "content_rating"])

@@ -9,7 +9,7 @@ import pytest
 
 from rlsvdpp.config import load_config
 from rlsvdpp.config.data import DataConfig
-from rlsvdpp.datasets.reading import collect, layout, ratings_from_frame, read_ratings, text
+from rlsvdpp.datasets.reading import collect, layout, read_ratings, text
 from rlsvdpp.runtime import machine
 from rlsvdpp.runtime.errors import InputError, RlsvdppError
 
@@ -121,7 +121,7 @@ def test_paths_that_hold_no_file(tmp_path):
 def test_a_bad_frame_is_refused(column, values, expected):
     frame = pd.DataFrame({"user": [1, 2], "item": [1, 2], "rating": [1, 2], column: values})
     with pytest.raises(InputError, match=expected):
-        ratings_from_frame(frame, DataConfig())
+        read_ratings(frame, DataConfig())
 
 
 @pytest.mark.parametrize(

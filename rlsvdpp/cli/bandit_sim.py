@@ -82,15 +82,15 @@ def bandit_sim(
         notes.info("--epsilon has no effect without --policy epsilon-greedy.")
 
     from rlsvdpp.bandits.simulation import simulate
-    from rlsvdpp.experiments.runs import record_run
     from rlsvdpp.report.bandit_tables import bandit_report, write_curves, write_trace
     from rlsvdpp.report.output import print_report
+    from rlsvdpp.runner.runs import record_run
 
     with progress_display() as progress:
         simulation = simulate(config, data_dir, progress, jobs)
     report = bandit_report(simulation)
     folder = record_run(
-        work_dir, "bandit-sim", config, {"results": report.results, **report.details}
+        work_dir, "bandit-sim", "run", config, {"results": report.results, **report.details}
     )
     if config.bandit.curves:
         write_curves(simulation, folder / "curves.csv")

@@ -16,7 +16,7 @@ from rlsvdpp.config.yaml_text import MAX_BYTES, parse_yaml
 from rlsvdpp.runtime.errors import InputError, suggestion
 from rlsvdpp.runtime.files import user_path
 
-_KNOWN_SOURCE = re.compile(rf"{DEMO}|ml-[\w-]+(/[^/]+)?", re.IGNORECASE)
+_KNOWN_SOURCE = re.compile(rf"{DEMO}(-clicks)?|ml-[\w-]+(/[^/]+)?", re.IGNORECASE)
 
 
 def shipped_configs() -> dict[str, Path]:

@@ -52,10 +52,11 @@ def load_ratings(
     A missing MovieLens set is downloaded.
     """
     known = None
-    if frame is None and data.source.lower() == DEMO:
-        from rlsvdpp.datasets.synthetic import demo_ratings
+    if frame is None and (demo := data.source.lower()) in (DEMO, f"{DEMO}-clicks"):
+        from rlsvdpp.datasets.synthetic import demo_ratings, synthetic_clicks
 
-        dataset = Dataset("synthetic demo", demo_ratings(), synthetic=True)
+        ratings = demo_ratings() if demo == DEMO else synthetic_clicks()
+        dataset = Dataset(f"synthetic {demo}", ratings, synthetic=True)
     else:
         from rlsvdpp.datasets.reading import read_rating_file  # The demo need not wait for Arrow.
 

@@ -53,3 +53,33 @@ def synthetic_ratings(
         [f"u{user + 1}" for user in range(n_users)],
         [f"i{item + 1}" for item in range(n_items)],
     )
+
+
+def synthetic_clicks(
+    n_users: int = 1000,
+    n_items: int = 400,
+    length: int = 25,
+    order_effect: float = 0.4,
+    seed: int = 0,
+) -> Ratings:
+    """Users click by popularity and taste, or with chance `order_effect` on the last item's sequel.
+
+    At zero, any order of a user's clicks is as likely as any other.
+    """
+    random = random_stream(seed, "synthetic clicks")
+    tastes, traits = (random.normal(0, 0.8, (n, _FACTORS)) for n in (n_users, n_items))
+    appeal = tastes @ traits.T - 0.7 * np.log(np.arange(n_items) + 10)
+    favourites = np.argsort(-(appeal + random.gumbel(size=appeal.shape)), axis=1)[:, :length]
+    items, sequels = random.permuted(favourites, axis=1), random.permutation(n_items)
+    for place in range(1, length):
+        follows = random.random(n_users) < order_effect
+        items[follows, place] = sequels[items[follows, place - 1]]
+    times = _FIRST_TIME + random.integers(1, 10**5, items.shape).cumsum(axis=1)
+    return canonical_ratings(
+        np.arange(n_users).repeat(length),
+        items.ravel(),
+        np.ones(items.size),
+        times.ravel(),
+        [f"u{user + 1}" for user in range(n_users)],
+        [f"i{item + 1}" for item in range(n_items)],
+    )

@@ -163,9 +163,6 @@ def has_titles(reading: DataConfig) -> bool:
     return any(spelling(name) in TITLES.split() for name in others)
 
 
-ratings_from_frame, requests_from_frame = read_ratings, read_requests
-
-
 def _read(source: Source, job: Job, progress: Progress = silent, name: str | None = None) -> Rows:
     with open_table(source, job) as table:
         if table.form.get("separator") == job.remembered.separator and not job.data.decimal:
