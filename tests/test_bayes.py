@@ -34,26 +34,26 @@ def rmse(left, right):
 
 @pytest.fixture(scope="module")
 def world():
-    """300 users rate 150 items in three sittings each, with three factors and uneven noise."""
+    """300 users rate 150 items in three sessions each, with three factors and uneven noise."""
     rng = np.random.default_rng(0)
     tastes, traits = rng.normal(0, 0.6, (300, 3)), rng.normal(0, 0.6, (150, 3))
     user_bias, item_bias = rng.normal(0, 0.4, 300), rng.normal(0, 0.4, 150)
     users, items = np.indices((300, 150), np.int32).reshape(2, -1)
-    sitting = rng.integers(0, 3, len(users))
+    session = rng.integers(0, 3, len(users))
     starts = rng.uniform(0, 1000 * DAY, (300, 3)).round()
-    times = starts[users, sitting] + rng.integers(0, 100, len(users))
-    moods = rng.normal(0, 0.5, (300, 3))
-    mood = (moods - moods.mean(1, keepdims=True))[users, sitting]
+    times = starts[users, session] + rng.integers(0, 100, len(users))
+    shifts = rng.normal(0, 0.5, (300, 3))
+    shift = (shifts - shifts.mean(1, keepdims=True))[users, session]
     steady = 3 + user_bias[users] + item_bias[items] + (tastes[users] * traits[items]).sum(1)
     noise = np.where(users % 2, 0.6, 0.3)
-    values = steady + mood + noise * rng.normal(size=len(users))
+    values = steady + shift + noise * rng.normal(size=len(users))
     seen = rng.random(len(users)) < 0.5
     return SimpleNamespace(
         train=ratings_of(users[seen], items[seen], values[seen], times[seen]),
         pairs=Pairs(users[~seen], items[~seen], times[~seen]),
         values=values[~seen],
-        truth=(steady + mood)[~seen],
-        mood=mood[~seen],
+        truth=(steady + shift)[~seen],
+        shift=shift[~seen],
         noise=noise[~seen],
         traits=traits,
         user_bias=user_bias,
@@ -88,12 +88,12 @@ def test_planted_factors_are_recovered(world, plain):
     assert np.corrcoef(plain.user_bias, world.user_bias)[0, 1] > 0.9
 
 
-def test_planted_moods_are_recovered(world, plain):
-    moods = plain.score(world.pairs) - plain.score(replace(world.pairs, times=None))
-    assert np.corrcoef(moods, world.mood)[0, 1] > 0.9
+def test_planted_time_varying_biases_are_recovered(world, plain):
+    shifts = plain.score(world.pairs) - plain.score(replace(world.pairs, times=None))
+    assert np.corrcoef(shifts, world.shift)[0, 1] > 0.9
     timeless = fit(replace(world.train, times=None), n_factors=6, n_neighbours=0)
     assert rmse(timeless.score(world.pairs), world.truth) == pytest.approx(
-        world.mood.std(), rel=0.2
+        world.shift.std(), rel=0.2
     )
 
 
@@ -180,6 +180,13 @@ def test_all_items_agree_with_single_pairs(world, request, name, timed):
     assert (unsure > 0).all()
     assert (unsure.ravel() < model.predictive_std(pairs) * 1.2).all()
     assert unsure[1].mean() > 1.4 * unsure[[0, 2]].mean(), "an unknown user is the least certain"
+
+
+def test_all_items_are_the_same_for_many_users_at_once(world, model):
+    rows = np.arange(0, 20_000, 20)
+    users, times = world.pairs.users[rows], world.pairs.times[rows]
+    scores = model.score_all_items(users, times)[np.arange(len(rows)), world.pairs.items[rows]]
+    np.testing.assert_allclose(scores, model.score(world.pairs)[rows], atol=1e-4)
 
 
 def test_unknown_ids_are_scored_as_average_ones(world, plain):

@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 from rlsvdpp.datasets.ratings import Pairs, canonical_ratings
-from rlsvdpp.models.bayes import drift, neighbours, response
+from rlsvdpp.models.bayes import drift, neighbours, response, variates
 from rlsvdpp.models.bayes.groups import group_keys
 from rlsvdpp.models.bayes.priors import draw_implicit
 from rlsvdpp.models.bayes.sampler import Sampler
@@ -28,7 +28,7 @@ def random_ratings(n_users=40, n_items=25, levels=True):
 @pytest.mark.parametrize(("width", "omega"), [(16, 1.0), (48, 1.0), (32, 1.6)])
 def test_a_vector_step_matches_a_naive_gibbs_step(width, omega):
     rng = np.random.default_rng(width)
-    starts = np.cumsum([0, 1, 7, 96, 97, 300])
+    starts = np.cumsum([0, 300, 1, 97, 96, 7])
     partners = rng.integers(0, 200, starts[-1], dtype=np.int32)
     features = rng.normal(0, 0.3, (200, width)).astype(f4)
     old, prior_means, noise = rng.normal(0, 0.5, (3, 5, width)).astype(f4)
@@ -46,11 +46,13 @@ def test_a_vector_step_matches_a_naive_gibbs_step(width, omega):
 
     for n in range(5):
         rows = slice(starts[n], starts[n + 1])
-        x = features[partners[rows]].astype(float)
+        x, expected = features[partners[rows]].astype(float), old[n].astype(float)
         a = x.T * weights[rows] @ x + np.diag(precisions[n])
         b = x.T * weights[rows] @ targets[rows] + precisions[n] * prior_means[n]
-        jitter = np.linalg.solve(np.linalg.cholesky(a).T, noise[n]) * np.sqrt(omega * (2 - omega))
-        expected = omega * np.linalg.solve(a, b) + (1 - omega) * old[n] + jitter
+        for k in range(width):
+            mean = (b[k] - np.delete(a[k] * expected, k).sum()) / a[k, k]
+            jitter = noise[n, k] * np.sqrt(omega * (2 - omega) / a[k, k])
+            expected[k] = omega * mean + (1 - omega) * expected[k] + jitter
         np.testing.assert_allclose(vectors[n], expected, atol=2e-5)
     np.testing.assert_allclose(deviations, vectors - prior_means, atol=1e-6)
     np.testing.assert_allclose(residuals, residuals_of(vectors), atol=1e-5)
@@ -80,6 +82,15 @@ def test_an_implicit_step_matches_a_naive_gibbs_step():
     np.testing.assert_allclose(deviations, vectors - design @ expected, atol=1e-5)
 
 
+@pytest.mark.parametrize(
+    ("name", "exact"), [("normals", "norm"), ("exponentials", "expon"), ("uniforms", "uniform")]
+)
+def test_tabled_variates_are_independent_and_have_their_distribution(name, exact):
+    drawn = getattr(variates, name)(np.random.default_rng(0), (50_001, 3))
+    assert stats.kstest(drawn.ravel(), exact).pvalue > 0.01
+    np.testing.assert_allclose(np.corrcoef(drawn.T), np.eye(3), atol=0.02)
+
+
 def chain_covariance(links):
     count = len(links)
     return np.array(
@@ -87,46 +98,51 @@ def chain_covariance(links):
     )
 
 
-def test_a_mood_chain_is_drawn_from_its_exact_conditional():
-    rng = np.random.default_rng(2)
-    links, size = np.array([[0, 0.9, 0.2, 0, 0.99, 0.6]], f4), f4(0.7)
-    moment_of = np.array([0, 0, 1, 2, 2, 2, 3, 4, 5], np.int32)
-    targets, weights = rng.normal(size=9), rng.uniform(0.5, 2, 9).astype(f4)
+def test_a_bias_chain_is_drawn_from_its_exact_conditional():
+    """Forty users of uneven lengths, so that tracks hold several users, and end unevenly."""
+    rng, size = np.random.default_rng(2), f4(0.7)
+    starts = np.cumsum([0, *rng.integers(1, 5, 39), 20])
+    slots, count = drift.slots_of(starts), starts[-1]
+    links = rng.uniform(0, 0.99, count).astype(f4)
+    links[starts[:-1]] = 0
+    moment_of = np.arange(count).repeat(rng.integers(1, 4, count))
+    targets, weights = rng.uniform(0.5, 2, (2, len(moment_of))).astype(f4)
 
     def drawn(noise):
-        chains = np.ones_like(links)
-        residuals, work = (targets - size).astype(f4), np.zeros((5, 6), f4)
+        table = np.zeros((8, slots.max() + 1 + drift.TRACKS), f4)
+        table[0, slots], table[1, slots], table[2, slots] = 1, links, noise
+        residuals = targets - size
         drift.draw_chains(
-            chains, np.array([size]), links, moment_of, residuals, weights, noise[None], work
-        )
-        np.testing.assert_allclose(residuals, targets - size * chains[0, moment_of], atol=1e-5)
-        return chains[0]
+            table[:1], np.array([size]), table[1:2], slots[moment_of], residuals, weights,
+            table[2:3], table[3:],
+        )  # fmt: skip
+        chain = table[0, slots]
+        np.testing.assert_allclose(residuals, targets - size * chain[moment_of], atol=1e-5)
+        return chain
 
-    design = size * np.eye(6)[moment_of]
-    covariance = np.linalg.inv(
-        np.linalg.inv(chain_covariance(links[0])) + design.T * weights @ design
-    )
-    mean = drawn(np.zeros(6, f4))
-    root = np.column_stack([drawn(unit) - mean for unit in np.eye(6, dtype=f4)])
+    design = size * np.eye(count)[moment_of]
+    covariance = np.linalg.inv(np.linalg.inv(chain_covariance(links)) + design.T * weights @ design)
+    mean = drawn(0)
+    root = np.column_stack([drawn(unit) - mean for unit in np.eye(count)])
     np.testing.assert_allclose(mean, covariance @ (design.T * weights) @ targets, atol=1e-5)
     np.testing.assert_allclose(root @ root.T, covariance, atol=1e-5)
 
 
-def test_a_mood_between_two_moments_is_the_gaussian_conditional():
+def test_a_user_bias_between_two_moments_is_the_gaussian_conditional():
     moments = drift.Moments(np.array([0, 2]), np.array([100.0, 107.0]), np.array([0, 3, 4]))
-    moods = np.array([[0.5, -0.2], [0.1, 0.3], [-0.4, -0.3]], f4)
+    shifts = np.array([[0.5, -0.2], [0.1, 0.3], [-0.4, -0.3]], f4)
     sizes = np.array([0.1, 0.2, 0.3], f4)
     users, times = np.array([0, 0, 0, 0, -1], np.int32), np.array([102.0, 100, 90, 1e30, 102])
     around = moments.around(users, times)
-    mean, variance = drift.mood_at(around, moods, sizes)
+    mean, variance = drift.user_bias_at(around, shifts, sizes)
 
     between = np.zeros(2)
-    for (span, power), mood, size in zip(drift.CHAINS, moods, sizes, strict=True):
+    for (span, power), shift, size in zip(drift.CHAINS, shifts, sizes, strict=True):
         joint = chain_covariance(np.exp(-((np.array([0, 2, 5]) / span) ** power)))
         slopes = np.linalg.solve(joint[::2, ::2], joint[1, ::2])
-        between += slopes @ mood, size**2 * (1 - slopes @ joint[1, ::2])
+        between += slopes @ shift, size**2 * (1 - slopes @ joint[1, ::2])
     np.testing.assert_allclose([mean[0], variance[0]], between, rtol=1e-3)
-    np.testing.assert_allclose(mean[[1, 3, 4]], [moods[:, 0].sum(), 0, 0], atol=5e-3)
+    np.testing.assert_allclose(mean[[1, 3, 4]], [shifts[:, 0].sum(), 0, 0], atol=5e-3)
     np.testing.assert_allclose(variance[[1, 3, 4]], [0, 0.14, 0.14], atol=1e-4)
     assert around.n_earlier.tolist() == [3, 0, 0, 4, 0]
 
@@ -187,7 +203,7 @@ def test_sweeps_keep_the_residuals_in_step_with_every_part(levels):
 
     around = sampler.drift.moments.around(train.users, train.times)
     fitted = (sampler.users.vectors[train.users] * sampler.items.vectors[train.items]).sum(1)
-    fitted += sampler.drift.moods().sum(0)[around.later - 1]
+    fitted += sampler.drift.by_moment(sampler.drift.slot_biases()).sum(0)[around.later - 1]
     keys = group_keys(train.items, train.times, around)
     for group, key in zip(sampler.groups, keys, strict=True):
         fitted += group.effects[np.searchsorted(group.keys, key)]

@@ -47,7 +47,10 @@ class Averages:
         if sampler.ordered:
             values["cuts"] = sampler.ordered.edges[:, 1:-1]
         if sampler.drift:
-            values |= {"moods": sampler.drift.moods(), "mood_sizes": np.abs(sampler.drift.sizes)}
+            values |= {
+                "moods": sampler.drift.slot_biases(),
+                "mood_sizes": np.abs(sampler.drift.sizes),
+            }
             for name, group in zip(GROUPINGS, sampler.groups, strict=True):
                 values[f"{name}_effects"] = group.effects
         for name, value in values.items():
@@ -70,6 +73,7 @@ class Averages:
         if sampler.ordered:
             arrays |= {"levels": sampler.ordered.values, "cuts": _with_unknown(arrays["cuts"])}
         if sampler.drift:
+            arrays["moods"] = sampler.drift.by_moment(arrays["moods"])
             arrays |= {
                 f"moments_{key}": value for key, value in vars(sampler.drift.moments).items()
             }

@@ -1,4 +1,4 @@
-"""Each user's mood: Gauss-Markov chains over the moments at which the user rated.
+"""Time-varying user biases: Gauss-Markov chains over the moments at which the user rated.
 
 A chain has variance 1, and correlation exp(−(gap/span)^power) between neighbouring moments.
 """
@@ -9,11 +9,14 @@ import numpy as np
 
 from rlsvdpp.datasets.ratings import Ratings
 from rlsvdpp.models.bayes.layout import subtract
+from rlsvdpp.models.bayes.variates import normals
 from rlsvdpp.runtime.arrays import Array, Codes, Floats, Indices
 from rlsvdpp.runtime.compiled import kernel, reordering_kernel
 
 CHAINS = ((3.0, 1.0), (3000.0, 0.5), (3e7, 0.4))
-"""The (span in seconds, power) of each chain: a page of ratings, a sitting, and the long run."""
+"""The (span in seconds, power) of each chain: a page of ratings, a session, and the long run."""
+TRACKS = 8
+"""Users filtered side by side, since one user's recurrence cannot be vectorised."""
 _PRIOR_SIZE = 0.15
 
 
@@ -81,14 +84,14 @@ def moments_of(train: Ratings) -> Moments:
     )
 
 
-def mood_at(around: Surroundings, moods: Array, sizes: Array) -> tuple[Array, Array]:
+def user_bias_at(around: Surroundings, biases: Array, sizes: Array) -> tuple[Array, Array]:
     """The summed chains' mean between two moments, and the variance that the gaps add."""
     mean, variance = np.zeros((2, len(around.later)), np.float32)
     links = correlations(around.back), correlations(around.on)
-    for mood, size, back, on in zip(moods, sizes, *links, strict=True):
+    for bias, size, back, on in zip(biases, sizes, *links, strict=True):
         free = (1 - back**2) / (1 - (back * on) ** 2)
-        mean += back * (1 - on**2 * free) * mood[around.later - 1]
-        mean += on * free * mood.take(around.later, mode="clip")
+        mean += back * (1 - on**2 * free) * bias[around.later - 1]
+        mean += on * free * bias.take(around.later, mode="clip")
         variance += size**2 * free * (1 - on**2)
     return mean, variance
 
@@ -98,62 +101,73 @@ def draw_chains(
     chains: Array,
     sizes: Array,
     links: Array,
-    moment_of: Codes,
+    slot_of: Codes,
     residuals: Array,
     weights: Array,
     noise: Array,
     work: Array,
 ) -> None:
-    """Redraw each chain whole: filter forwards, sample backwards. links[c, m] ties m to m − 1.
+    """Redraw each chain whole: filter forwards, sample backwards.
 
-    Leaves each moment's summed weight in work[0], and its weighted residual in work[1].
+    links[c, m] ties slot m to slot m − TRACKS, and the first and last TRACKS slots are empty.
+    Leaves each slot's summed weight in work[0] and weighted residual in work[1]. Spoils `noise`.
     """
-    count, one = chains.shape[1], np.float32(1)
+    count, one, ahead = np.uint64(chains.shape[1] - TRACKS), np.float32(1), np.uint64(TRACKS)
     mass, pull, change, means, variances = work[0], work[1], work[2], work[3], work[4]
-    for row in range(len(moment_of)):
-        mass[np.uint32(moment_of[row])] += weights[row]
-        pull[np.uint32(moment_of[row])] += weights[row] * residuals[row]
-    for m in range(count):
-        change[m] = pull[m]
+    for row in range(len(slot_of)):
+        mass[np.uint32(slot_of[row])] += weights[row]
+        pull[np.uint32(slot_of[row])] += weights[row] * residuals[row]
     for c in range(len(chains)):
-        size, mean, variance = sizes[c], np.float32(0), one
+        size, chain, link, normal = sizes[c], chains[c], links[c], noise[c]
         for m in range(count):
-            link = links[c, m]
-            pull[m] += mass[m] * size * chains[c, m]
-            ahead = one - link * link * (one - variance)
-            shrink = one / (one + ahead * mass[m] * size * size)
-            variance = ahead * shrink
-            mean = link * mean * shrink + variance * size * pull[m]
-            means[m], variances[m] = mean, variance
-        link, value = np.float32(0), np.float32(0)
+            pull[m] += mass[m] * size * chain[m]
+            change[m] += size * chain[m]
+        for m in range(count):
+            n = m + ahead
+            prior = one - link[n] * link[n] * (one - variances[m])
+            shrink = one / (one + prior * mass[n] * size * size)
+            means[n] = (link[n] * means[m] + prior * size * pull[n]) * shrink
+            variances[n] = prior * shrink
+        for m in range(count):
+            tie = link[m + ahead]
+            share = variances[m] / (one - tie * tie * (one - variances[m]))
+            free = np.sqrt(share * (one - tie * tie)) * normal[m]
+            chain[m], normal[m] = means[m] * (one - share * tie * tie) + free, share * tie
         for back in range(count):
-            n = np.uint64(count - 1 - back)
-            share = variances[n] / (one - link * link * (one - variances[n]))
-            free = np.sqrt(share * (one - link * link)) * noise[c, n]
-            value = means[n] + share * link * (value - link * means[n]) + free
-            chains[c, n] = value
-            pull[n] -= mass[n] * size * value
-            link = links[c, n]
-    for m in range(count):
-        change[m] = (pull[m] - change[m]) / mass[m]
-    for row in range(len(moment_of)):
-        residuals[row] += change[np.uint32(moment_of[row])]
+            n = count - np.uint64(1) - back
+            chain[n] += normal[n] * chain[n + ahead]
+        for m in range(count):
+            pull[m] -= mass[m] * size * chain[m]
+            change[m] -= size * chain[m]
+    for row in range(len(slot_of)):
+        residuals[row] += change[np.uint32(slot_of[row])]
+
+
+def slots_of(starts: Indices) -> Codes:
+    """Each moment's slot, once runs of whole users are dealt into interleaved tracks."""
+    moments = np.arange(starts[-1])
+    edges = starts[np.searchsorted(starts, np.arange(TRACKS) * starts[-1] / TRACKS)]
+    tracks = np.searchsorted(edges, moments, "right") - 1
+    return ((moments - edges[tracks] + 1) * TRACKS + tracks).astype(np.int32)
 
 
 class Drift:
-    """mood = Σ_c sizes[c]·chain_c. A size mixes far faster as a slope than as a variance."""
+    """b_u(t) = Σ_c sizes[c]·chain_c. A size mixes far faster as a slope than as a variance."""
 
     def __init__(self, moments: Moments, user_shards: list[slice]) -> None:
         self.moments = moments
         gaps = np.diff(moments.times, prepend=0.0)
         gaps[moments.starts[:-1]] = np.inf
-        self._links, self._rows, self._moment_of = [], [], []
+        self._links, self._rows, self._slots, self._slot_of = [], [], [], []
         for shard in user_shards:
             first, last = moments.starts[shard.start], moments.starts[shard.stop]
-            counts = np.diff(moments.row_starts[first : last + 1])
-            self._links.append(correlations(gaps[first:last]))
+            slots = slots_of(moments.starts[shard.start : shard.stop + 1] - first)
+            links = np.zeros((len(CHAINS), slots.max() + 1 + TRACKS), np.float32)
+            links[:, slots] = correlations(gaps[first:last])
+            self._links.append(links)
             self._rows.append(slice(moments.row_starts[first], moments.row_starts[last]))
-            self._moment_of.append(np.arange(last - first, dtype=np.int32).repeat(counts))
+            self._slots.append(slots)
+            self._slot_of.append(slots.repeat(np.diff(moments.row_starts[first : last + 1])))
         self._chains = [np.zeros_like(links) for links in self._links]
         self.sizes = np.full(len(CHAINS), _PRIOR_SIZE, np.float32)
         self._normal_equations = np.zeros((len(user_shards), len(CHAINS) + 1, len(CHAINS)))
@@ -164,8 +178,8 @@ class Drift:
         chains, rows = self._chains[shard], self._rows[shard]
         work = np.zeros((5, chains.shape[1]), np.float32)
         draw_chains(
-            chains, self.sizes, self._links[shard], self._moment_of[shard], residuals[rows],
-            weights[rows], rng.standard_normal(chains.shape, np.float32), work,
+            chains, self.sizes, self._links[shard], self._slot_of[shard], residuals[rows],
+            weights[rows], normals(rng, chains.shape), work,
         )  # fmt: skip
         self._normal_equations[shard, :-1] = np.einsum("cm,dm->cd", chains * work[0], chains)
         self._normal_equations[shard, -1] = np.einsum("cm,m->c", chains, work[1])
@@ -178,9 +192,13 @@ class Drift:
         noise = rng.standard_normal(len(CHAINS))
         step = np.linalg.solve(root.T, forward + noise).astype(np.float32)
         self.sizes = self.sizes + step
-        for chains, rows, moment_of in zip(self._chains, self._rows, self._moment_of, strict=True):
-            subtract(np.einsum("c,cm->m", step, chains), moment_of, residuals[rows])
+        for chains, rows, slot_of in zip(self._chains, self._rows, self._slot_of, strict=True):
+            subtract(np.einsum("c,cm->m", step, chains), slot_of, residuals[rows])
 
-    def moods(self) -> Array:
-        """Shape (chains, moments)."""
+    def slot_biases(self) -> Array:
+        """Shape (chains, slots of all shards)."""
         return np.concatenate(self._chains, axis=1) * self.sizes[:, None]
+
+    def by_moment(self, slot_biases: Array) -> Array:
+        firsts = np.cumsum([0, *(chains.shape[1] for chains in self._chains[:-1])])
+        return slot_biases.take(np.concatenate([*map(np.add, firsts, self._slots)]), axis=1)

@@ -29,7 +29,7 @@ from rlsvdpp.models.bayes.vectors import LANE
 from rlsvdpp.runtime.arrays import Array, Floats
 from rlsvdpp.runtime.seeds import random_stream
 
-_BURN_IN = 0.1
+_BURN_IN = 0.06
 _MIN_BURN_IN = 6
 _MOST_FACTORS = 46
 _FACTORS_PER_RATING = 5

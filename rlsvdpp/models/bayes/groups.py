@@ -4,6 +4,7 @@ import numpy as np
 
 from rlsvdpp.models.bayes.drift import Surroundings
 from rlsvdpp.models.bayes.layout import subtract
+from rlsvdpp.models.bayes.variates import normals
 from rlsvdpp.runtime.arrays import Array, Codes, Floats, Indices
 from rlsvdpp.runtime.compiled import reordering_kernel
 
@@ -48,7 +49,7 @@ def _sum_groups(groups: Codes, residuals: Array, weights: Array, sums: Array) ->
 
 
 class GroupEffects:
-    """effect = size·N(0, 1) for each distinct key. The size is drawn as a slope, like a mood's."""
+    """effect = size·N(0, 1) for each distinct key. The size is drawn as a slope, like a chain's."""
 
     def __init__(self, keys: Indices) -> None:
         self.keys, groups = np.unique(keys, return_inverse=True)
@@ -62,7 +63,7 @@ class GroupEffects:
         mass, pull = sums[:, 0], sums[:, 1] + sums[:, 0] * self.effects
         variance = 1 / (1 + mass * self._size**2)
         units = self._size * pull * variance
-        units += np.sqrt(variance) * rng.standard_normal(len(units), np.float32)
+        units += np.sqrt(variance) * normals(rng, units.shape)
         precision = float((mass * units**2).sum()) + _PRIOR_SIZE**-2
         self._size = rng.normal(float((pull * units).sum()) / precision, precision**-0.5)
         subtract(self._size * units - self.effects, self._groups, residuals)

@@ -9,11 +9,11 @@ from rlsvdpp.datasets.ratings import Ratings
 from rlsvdpp.runtime.arrays import Array, Codes, Indices
 from rlsvdpp.runtime.compiled import kernel
 
-_ROWS_FOR_TWO_SHARDS = 50_000
+_ROWS_FOR_TWO_SHARDS = 20_000
 
 
 @kernel
-def gather(values: Array, order: Codes, out: Array) -> None:
+def gather(values: Array, order: Array, out: Array) -> None:
     """out = values[order], without NumPy's checks and copies."""
     for row in range(len(order)):
         out[row] = values[np.uint32(order[row])]

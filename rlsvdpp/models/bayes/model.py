@@ -8,13 +8,14 @@ import numpy as np
 
 from rlsvdpp.datasets.ratings import Pairs
 from rlsvdpp.models.bayes.checking import check_arrays
-from rlsvdpp.models.bayes.neighbours import Neighbours
+from rlsvdpp.models.bayes.neighbours import N_TERMS, Neighbours, weigh_terms
 from rlsvdpp.models.bayes.posterior import Posterior, section
 from rlsvdpp.models.bayes.tails import baseline_scores
 from rlsvdpp.runtime.arrays import Array, Codes, Floats
 
 _PAIRS_AT_ONCE = 2**16
 """Keeps the intermediate arrays small, and in the cache."""
+_NO_LIMITS = np.full(N_TERMS, np.inf, np.float32)
 
 
 def _in_blocks(pairs: Pairs) -> list[Pairs]:
@@ -69,11 +70,16 @@ class BayesModel:
         return np.concatenate([self._posterior.rating(part)[1] for part in _in_blocks(pairs)])
 
     def score_all_items(self, users: Codes, times: Floats | None) -> Floats:
-        grid = self._posterior.grid(users, times)
-        scores, count = self._posterior.rating(grid)[0], len(grid.items)
-        times = None if times is None else times.repeat(count)
-        pairs = Pairs(users.repeat(count), np.tile(grid.items, len(users)), times)
-        return self._adjusted(pairs, scores.ravel()).reshape(scores.shape)
+        count = self._posterior.n_items
+        table, step = np.empty((len(users), count)), _PAIRS_AT_ONCE // count + 1
+        for first in range(0, len(users), step):
+            rows = slice(first, first + step)
+            grid = self._posterior.grid(users[rows], None if times is None else times[rows])
+            when = None if times is None else times[rows].repeat(count)
+            pairs = Pairs(grid.users.repeat(count), np.tile(grid.items, len(grid.users)), when)
+            scores = self._posterior.rating(grid)[0].ravel()
+            table[rows] = self._adjusted(pairs, scores).reshape(-1, count)
+        return table
 
     def uncertainty_all_items(self, users: Codes, times: Floats | None) -> Floats:
         return self._posterior.uncertainty(self._posterior.grid(users, times))
@@ -85,8 +91,6 @@ class BayesModel:
         if self._neighbours is None:
             return adjusted
         terms = self._neighbours.terms(pairs, self._posterior.standardised(scores))
-        # A term that was rare in the pilots has a weight that holds only for the sizes seen there.
-        limits = arrays.get("term_limits", np.inf)
-        terms = terms.clip(-limits, limits)
-        # A matrix product would round differently from one batch to the next.
-        return adjusted + self._posterior.unit * (terms * arrays["term_weights"]).sum(axis=1)
+        limits, sums = arrays.get("term_limits", _NO_LIMITS), np.empty(len(terms))
+        weigh_terms(terms, arrays["term_weights"], limits, sums)
+        return adjusted + self._posterior.unit * sums

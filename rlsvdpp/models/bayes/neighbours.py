@@ -14,7 +14,7 @@ from rlsvdpp.runtime.compiled import kernel
 MAX_ITEMS = 4096
 """Only the most rated items have neighbours, since finding them inverts an item × item matrix."""
 N_TERMS = 10
-_MIN_RATINGS = 4
+_MIN_RATINGS = 10
 _RIDGE = 100.0
 _BLOCK = 256
 _CLIP = 5.0
@@ -69,20 +69,30 @@ def _sum_terms(
         for match in range(count):
             j = np.uint64(found[match])
             seen = np.uint64(row_of[np.uint32(nearest[place, j])])
-            link, likeness = ties[place, j, 0], ties[place, j, 1]
+            link, similarity = ties[place, j, 0], ties[place, j, 1]
             agreement, rarity = ties[place, j, 2], ties[place, j, 3]
             error, value = rated[seen, 0], rated[seen, 1]
-            close += link * likeness**3 * error
-            close_mass += link * likeness**3
-            terms[query, 1] += link * likeness * error
-            terms[query, 2] += link * likeness * rarity * error
-            terms[query, 3] += likeness * agreement * error
+            close += link * similarity**3 * error
+            close_mass += link * similarity**3
+            terms[query, 1] += link * similarity * error
+            terms[query, 2] += link * similarity * rarity * error
+            terms[query, 3] += similarity * agreement * error
             terms[query, 4] += link * agreement * error
             terms[query, 5] += link * (value - scores[query])
             terms[query, 6] += error * 60 / (60 + abs(rated_times[seen] - times[query]))
             terms[query, 7] += link
         terms[query, 0] = close / (close_mass + 0.01)
         terms[query, 8] = count
+
+
+@kernel
+def weigh_terms(terms: Array, weights: Array, limits: Array, sums: Floats) -> None:
+    """A term that was rare in the pilots has a weight that holds only for the sizes seen there."""
+    for row in range(len(terms)):
+        total = 0.0
+        for k in range(N_TERMS):
+            total += weights[k] * min(max(terms[row, k], -limits[k]), limits[k])
+        sums[row] = total
 
 
 @dataclass(frozen=True)
@@ -94,7 +104,7 @@ class Neighbours:
     nearest: Codes
     """Shape (places, neighbours)."""
     ties: Array
-    """Shape (places, neighbours, 4): link, likeness, agreement and rarity."""
+    """Shape (places, neighbours, 4): link, similarity, agreement and rarity."""
     starts: Indices
     places: Codes
     rated: Array
@@ -140,7 +150,7 @@ def _links(shared: Array) -> Array:
 
 
 def _choose(links: Array, factors: Array, count: int) -> tuple[Codes, Array]:
-    """Each item's `count` closest others, with the link and the likeness of each."""
+    """Each item's `count` closest others, with the link and the similarity of each."""
     directions = factors / (np.linalg.norm(factors, axis=1, keepdims=True).astype(float) + 1e-9)
     nearest = np.empty((len(links), count), np.int32)
     ties = np.empty((len(links), count, 4), np.float32)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rlsvdpp.datasets.ratings import Pairs
-from rlsvdpp.models.bayes.drift import Moments, mood_at
+from rlsvdpp.models.bayes.drift import Moments, user_bias_at
 from rlsvdpp.models.bayes.groups import GROUPINGS, effect_at, group_keys
 from rlsvdpp.models.bayes.priors import N_BIASES
 from rlsvdpp.models.bayes.response import rating_moments, rating_slopes
@@ -52,6 +52,7 @@ class _Latent(NamedTuple):
 class Posterior:
     """Arrays over users or items end with a row for the unknown id.
 
+    The stored `moods` are the time-varying user biases, with shape (chains, moments).
     Pairs are either parallel arrays, or a `grid` of some users against all items.
     """
 
@@ -110,8 +111,8 @@ class Posterior:
         )
 
     @cached_property
-    def _usual_moods(self) -> Array:
-        """Each user's mean mood, which stands in where a query has no time."""
+    def _mean_user_biases(self) -> Array:
+        """Each user's time-varying bias on average, which stands in where a query has no time."""
         starts = self.arrays["moments_starts"]
         sums = np.add.reduceat(self.arrays["moods"].sum(axis=0), starts[:-1])
         return np.append(sums / np.diff(starts), 0)
@@ -122,13 +123,13 @@ class Posterior:
         mean /= arrays["user_factors"].shape[1]
         variance = _products(*self._variance_factors, pairs)
         if "moods" in arrays and times is None:
-            mean += self._usual_moods[users]
+            mean += self._mean_user_biases[users]
             variance += np.square(arrays["mood_sizes"]).sum()
         elif "moods" in arrays and times is not None:
             around = Moments(**section(arrays, "moments_")).around(users.ravel(), times.ravel())
-            mood, mood_variance = mood_at(around, arrays["moods"], arrays["mood_sizes"])
-            mean += mood.reshape(users.shape)
-            variance += mood_variance.reshape(users.shape)
+            bias, bias_variance = user_bias_at(around, arrays["moods"], arrays["mood_sizes"])
+            mean += bias.reshape(users.shape)
+            variance += bias_variance.reshape(users.shape)
             for name, keys in zip(GROUPINGS, group_keys(pairs.items, times, around), strict=True):
                 mean += effect_at(arrays[f"{name}_keys"], arrays[f"{name}_effects"], keys)
         noise = arrays["user_noise"][users] * arrays["item_noise"][pairs.items]

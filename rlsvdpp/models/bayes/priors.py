@@ -3,6 +3,7 @@
 import numpy as np
 
 from rlsvdpp.models.bayes.layout import Side
+from rlsvdpp.models.bayes.variates import normals
 from rlsvdpp.models.bayes.vectors import LANE, RELAXATION, draw_vectors
 from rlsvdpp.runtime.arrays import Array, Codes, Indices
 from rlsvdpp.runtime.compiled import reordering_kernel
@@ -95,7 +96,7 @@ class Factors:
         draw_vectors(
             vectors, self.deviations[shard], self.scales[shard, None] * self.precisions[0],
             self.side.starts_of(shard), self.side.partners, features, residuals, weights,
-            rng.standard_normal(vectors.shape, np.float32), relaxation,
+            normals(rng, vectors.shape), relaxation,
         )  # fmt: skip
 
     def draw_prior(self) -> None:
@@ -103,7 +104,7 @@ class Factors:
         draw_implicit(
             self.implicit, implicit_precision, self.deviations, precision, self._norms,
             self.scales, self.other.starts, self.other.partners,
-            rng.standard_normal(self.implicit.shape, np.float32), RELAXATION,
+            normals(rng, self.implicit.shape), RELAXATION,
             aligned_zeros((1, used), np.float32),
         )  # fmt: skip
         self._draw_mean()

@@ -6,6 +6,7 @@ from statistics import NormalDist
 import numpy as np
 
 from rlsvdpp.models.bayes.tails import bin_tops, is_long_tailed
+from rlsvdpp.models.bayes.variates import exponentials, normals, uniforms
 from rlsvdpp.runtime.arrays import Array, Codes, Floats, Indices
 from rlsvdpp.runtime.compiled import kernel, reordering_kernel
 
@@ -58,7 +59,7 @@ def draw_gaps(
     The latents stretch with their level and those beyond it shift, away from edges[:, anchor].
     Holding them still would pin each cut point between its two nearest latents.
     """
-    zero, one = np.float32(0), np.float32(1)
+    zero, one, squares = np.float32(0), np.float32(1), np.exp(2 * means)
     for user in range(len(edges)):
         first, last = np.uint64(starts[user]), np.uint64(starts[user + 1])
         for k in range(len(means)):
@@ -71,9 +72,7 @@ def draw_gaps(
                 count += np.float32(levels[row] == level)
                 slope += weights[row] * share * residuals[row]
                 curve += weights[row] * share * share
-            step = (
-                2 * noise[user, k] / np.sqrt(count + curve * np.exp(2 * means[k]) + precisions[k])
-            )
+            step = 2 * noise[user, k] / np.sqrt(count + curve * squares[k] + precisions[k])
             change = np.float32(gap * (np.exp(step) - 1))
             gain = count * step - change * (slope + curve * change / 2)
             gain -= precisions[k] * step * (np.log(gap) - means[k] + step / 2)
@@ -128,24 +127,26 @@ class OrderedLevels:
         edges, count = self.edges[users], starts[-1] - starts[0]
         draw_latents(
             self.latents, self.levels, edges, starts, residuals, weights,
-            rng.standard_exponential(count, np.float32), rng.random(count, np.float32),
+            exponentials(rng, count), uniforms(rng, count),
         )  # fmt: skip
         if not self._per_user:
             return
         shape = (len(edges), len(self.means))
         draw_gaps(
             self.latents, self.levels, edges, self.anchor, self.means, self.precisions, starts,
-            residuals, weights, rng.standard_normal(shape, np.float32),
-            rng.standard_exponential(shape, np.float32),
+            residuals, weights, normals(rng, shape),
+            exponentials(rng, shape),
         )  # fmt: skip
 
     def draw_prior(self, rng: np.random.Generator) -> None:
-        logs = np.log(np.diff(self.edges[:, 1:-1]), dtype=np.float64)
-        precision = len(logs) * self.precisions + _GAP_PRECISION
-        pull = logs.sum(axis=0) * self.precisions + _GAP_PRECISION * self._first_means
+        if not self._per_user:
+            return
+        logs = np.log(np.diff(self.edges[:, 1:-1].T.copy(), axis=0)).astype(np.float64)
+        precision = len(self.edges) * self.precisions + _GAP_PRECISION
+        pull = logs.sum(axis=1) * self.precisions + _GAP_PRECISION * self._first_means
         self.means = rng.normal(pull / precision, precision**-0.5)
-        squares = np.square(logs - self.means).sum(axis=0)
-        self.precisions = rng.gamma(2 + len(logs) / 2, 1 / (2 / _GAP_PRECISION + squares / 2))
+        squares = np.square(logs - self.means[:, None]).sum(axis=1)
+        self.precisions = rng.gamma(2 + len(self.edges) / 2, 2 / (4 / _GAP_PRECISION + squares))
 
 
 @kernel

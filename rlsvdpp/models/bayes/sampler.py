@@ -53,8 +53,9 @@ class Sampler:
     def sweep(self, run_all: RunAll) -> None:
         omega = RELAXATION if self._sweeps_done >= _PLAIN_SWEEPS else 1.0
         run_all(partial(self._draw_items, k, omega) for k in range(len(self._shards[1])))
-        run_all(partial(self._draw_users, k, omega) for k in range(len(self._shards[0])))
-        run_all([self._draw_shared, self.users.draw_prior, self.items.draw_prior])
+        users = [partial(self._draw_users, k, omega) for k in range(len(self._shards[0]))]
+        run_all([self.items.draw_prior, *users])
+        run_all([self._draw_shared, self.users.draw_prior])
         self._sweeps_done += 1
 
     def _draw_items(self, index: int, relaxation: float) -> None:

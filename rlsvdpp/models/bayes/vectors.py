@@ -1,154 +1,125 @@
-"""Drawing each user's or item's whole vector at once, from its Gaussian conditional.
+"""Drawing each user's or item's vector an entry at a time, from Gaussian conditionals.
 
 Arrays are float32, and vectors are whole lanes wide.
 """
 
+from typing import Any
+
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 from rlsvdpp.runtime.arrays import Array, Codes, Indices
 from rlsvdpp.runtime.compiled import reordering_kernel
 from rlsvdpp.runtime.simd import LANE_BYTES, aligned_zeros, load, spread, store, total
 
 LANE = LANE_BYTES // 4
-RELAXATION = 1.6
+RELAXATION = 1.75
 """Each draw overshoots its conditional mean, which makes the chain mix faster."""
 _TILE = 8
-_BATCH = 96
-"""Rows gathered at a time: few enough to stay in the first-level cache."""
 
 
-@reordering_kernel
-def _add_products(gram: Array, top: int, rows: Array, count: int, sign: float) -> None:
-    """gram[top:top + 8] += sign·XᵀX for X = rows[:count], from the diagonal's lane rightwards."""
-    first = np.uint64(top)  # Unsigned indices need no check for wrapping round.
-    for left in range(top - top % LANE, gram.shape[1], LANE):
-        # Eight sums in registers keep both multiply-add units busy.
-        s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = spread(np.float32(0))
-        for row in range(count):
-            lane = load(rows, row, left)
-            s0 = s0 + lane * spread(rows[row, first])
-            s1 = s1 + lane * spread(rows[row, first + np.uint64(1)])
-            s2 = s2 + lane * spread(rows[row, first + np.uint64(2)])
-            s3 = s3 + lane * spread(rows[row, first + np.uint64(3)])
-            s4 = s4 + lane * spread(rows[row, first + np.uint64(4)])
-            s5 = s5 + lane * spread(rows[row, first + np.uint64(5)])
-            s6 = s6 + lane * spread(rows[row, first + np.uint64(6)])
-            s7 = s7 + lane * spread(rows[row, first + np.uint64(7)])
-        signs = spread(np.float32(sign))
-        store(gram, top, left, load(gram, top, left) + signs * s0)
-        store(gram, top + 1, left, load(gram, top + 1, left) + signs * s1)
-        store(gram, top + 2, left, load(gram, top + 2, left) + signs * s2)
-        store(gram, top + 3, left, load(gram, top + 3, left) + signs * s3)
-        store(gram, top + 4, left, load(gram, top + 4, left) + signs * s4)
-        store(gram, top + 5, left, load(gram, top + 5, left) + signs * s5)
-        store(gram, top + 6, left, load(gram, top + 6, left) + signs * s6)
-        store(gram, top + 7, left, load(gram, top + 7, left) + signs * s7)
+@intrinsic
+def _transpose(typing: Any, source: Any, top: Any, left: Any, target: Any, column: Any) -> Any:
+    """target[left:, column:] = source[top:, left:].T for one tile, by shuffles in registers."""
 
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        def at(which: int, first: Any, row: int, column: Any) -> Any:
+            kind, index = signature.args[which], [builder.add(first, first.type(row)), column]
+            array = context.make_array(kind)(context, builder, args[which])
+            address = cgutils.get_item_pointer(context, builder, kind, array, index)
+            return builder.bitcast(address, ir.VectorType(ir.FloatType(), _TILE).as_pointer())
 
-@reordering_kernel
-def _solve(system: Array, floor: Array, noise: Array, relaxation: float) -> None:
-    """Rows :K hold A and row K holds b. Leaves R⁻¹(ω·R⁻ᵀb + √(ω(2 − ω))·noise) in row K + 1.
+        rows = [builder.load(at(0, args[1], k, args[2]), align=4) for k in range(_TILE)]
+        for bit in (1, 2, 4):  # Swap this bit of each entry's row with that of its column.
+            picks = [
+                [j & ~bit | k & bit | _TILE * bool(j & bit) for j in range(_TILE)]
+                for k in range(_TILE)
+            ]
+            masks = [ir.VectorType(cgutils.int32_t, _TILE)(row) for row in picks]
+            rows = [
+                builder.shuffle_vector(rows[k & ~bit], rows[k | bit], masks[k])
+                for k in range(_TILE)
+            ]
+        for k, row in enumerate(rows):
+            builder.store(row, at(3, args[2], k, args[4]), align=4)
 
-    RᵀR = A is the Cholesky factorisation, and ω the relaxation.
-    """
-    width = system.shape[1]
-    b, x, scaled = width, width + 1, width + 2
-    jitter = np.float32(np.sqrt(relaxation * (2 - relaxation)))
-    for top in range(0, width, _TILE):
-        _add_products(system, top, system, top, -1.0)
-        for j in range(top, top + _TILE):
-            # No exact pivot is below the prior's precision, but a rounded one can be.
-            inverse = np.float32(1) / np.sqrt(max(system[j, j], floor[j]))
-            forward = system[b, j] * inverse
-            system[scaled, j] = np.float32(relaxation) * forward + jitter * noise[j]
-            system[scaled + 1, j] = inverse
-            for left in range(top - top % LANE, width, LANE):
-                lane = load(system, j, left) * spread(inverse)
-                store(system, j, left, lane)
-                store(system, b, left, load(system, b, left) - lane * spread(forward))
-                for i in range(j + 1, top + _TILE):
-                    store(system, i, left, load(system, i, left) - lane * spread(system[j, i]))
-    for j in range(width - 1, -1, -1):
-        known = spread(np.float32(0))
-        for left in range(j - j % LANE, width, LANE):
-            known = known + load(system, j, left) * load(system, x, left)
-        system[x, j] = (system[scaled, j] - total(known)) * system[scaled + 1, j]
+    return types.void(source, types.intp, types.intp, target, types.intp), emit
 
 
 @reordering_kernel
 def _draw(
-    vectors: Array,
-    deviations: Array,
-    precisions: Array,
-    starts: Indices,
-    partners: Codes,
-    features: Array,
-    residuals: Array,
-    weights: Array,
-    noise: Array,
-    relaxation: float,
-    system: Array,
-    batch: Array,
-) -> None:
-    width = vectors.shape[1]
-    b, x = width, width + 1
-    zero = spread(np.float32(0))
+    vectors: Array, deviations: Array, precisions: Array, starts: Indices, partners: Codes,
+    features: Array, residuals: Array, weights: Array, noise: Array, relaxation: float,
+    columns: Array, batch: Array, work: Array,
+) -> None:  # fmt: skip
+    """`columns` holds one owner's (√W·X)ᵀ, then √W·residuals, then √W, padded with zeros."""
+    width, zero = vectors.shape[1], spread(np.float32(0))
+    errors, roots, gains, steps = columns[width], columns[width + 1], work[0], work[1]
+    omega, jitter = np.float32(relaxation), np.float32(np.sqrt(relaxation * (2 - relaxation)))
     for owner in range(len(vectors)):
-        for j in range(width + 2):
-            for left in range(0, width, LANE):
-                store(system, j, left, zero)
-        for j in range(width):
-            system[j, j] = precisions[owner, j]
-            system[b, j] = -precisions[owner, j] * deviations[owner, j]
-        for first in range(starts[owner], starts[owner + 1], _BATCH):
-            count = min(_BATCH, starts[owner + 1] - first)
-            for left in range(0, width, LANE):
-                pull = zero
-                for k in range(count):
-                    at = np.uint64(first + k)
-                    root = np.sqrt(weights[at])
-                    lane = load(features, partners[at], left) * spread(root)
-                    store(batch, k, left, lane)
-                    pull = pull + lane * spread(root * residuals[at])
-                store(system, b, left, load(system, b, left) + pull)
-            for top in range(0, width, _TILE):
-                _add_products(system, top, batch, count, 1.0)
-        _solve(system, precisions[owner], noise[owner], relaxation)
+        # Unsigned indices need no check for wrapping round.
+        start, count = np.uint64(starts[owner]), starts[owner + 1] - starts[owner]
+        store(columns, width, (count - 1) & -LANE, zero)
+        store(columns, width + 1, (count - 1) & -LANE, zero)
+        for row in range(np.uint64(count)):
+            roots[row] = np.sqrt(weights[start + row])
+            errors[row] = roots[row] * residuals[start + row]
         for left in range(0, width, LANE):
-            step = load(system, x, left)
+            squares = load(precisions, owner, left)
+            for first in range(0, count, LANE):
+                for k in range(LANE):
+                    partner = partners[start + np.uint64(min(first + k, count - 1))]
+                    lane = load(features, partner, left) * spread(roots[np.uint64(first + k)])
+                    squares = squares + lane * lane
+                    store(batch, k, left, lane)
+                for k in range(0, LANE, _TILE):
+                    _transpose(batch, k, left, columns, first + k)
+                    _transpose(batch, k, left + _TILE, columns, first + k)
+            store(work, 0, left, squares)
+        for k in range(width):
+            variance = np.float32(1) / gains[k]
+            gains[k] = omega * variance
+            prior_pull = precisions[owner, k] * deviations[owner, k]
+            steps[k] = jitter * np.sqrt(variance) * noise[owner, k] - gains[k] * prior_pull
+        step = zero
+        for k in range(width):  # One pass applies the last entry's step, and finds this one's pull.
+            pull = zero
+            for first in range(0, count, LANE):
+                lane = load(columns, width, first) - step * load(columns, max(k - 1, 0), first)
+                store(columns, width, first, lane)
+                pull = pull + lane * load(columns, k, first)
+            steps[k] += gains[k] * total(pull)
+            step = spread(steps[k])
+        last, column = steps[width - 1], columns[width - 1]
+        for row in range(np.uint64(count)):
+            residuals[start + row] = (errors[row] - last * column[row]) / roots[row]
+        for left in range(0, width, LANE):
+            step = load(work, 1, left)
             store(vectors, owner, left, load(vectors, owner, left) + step)
             store(deviations, owner, left, load(deviations, owner, left) + step)
-        for row in range(np.uint64(starts[owner]), np.uint64(starts[owner + 1])):
-            change = zero
-            for left in range(0, width, LANE):
-                change = change + load(features, partners[row], left) * load(system, x, left)
-            residuals[row] -= total(change)
 
 
 def draw_vectors(
-    vectors: Array,
-    deviations: Array,
-    precisions: Array,
-    starts: Indices,
-    partners: Codes,
-    features: Array,
-    residuals: Array,
-    weights: Array,
-    noise: Array,
-    relaxation: float,
-) -> None:
+    vectors: Array, deviations: Array, precisions: Array, starts: Indices, partners: Codes,
+    features: Array, residuals: Array, weights: Array, noise: Array, relaxation: float,
+) -> None:  # fmt: skip
     """Redraw `vectors`, and keep `deviations` (from the prior means) and `residuals` in step.
 
-    Vector n owns rows starts[n]:starts[n + 1]. With X = features[partners] on those rows,
+    Vector n owns rows starts[n]:starts[n + 1]. With x = features[partners, k] on those rows,
 
-        A = XᵀWX + diag(precisions),   b = XᵀW·residuals − precisions·deviations
-        step ~ N(ω·A⁻¹b, ω(2 − ω)·A⁻¹)
+        a = xᵀWx + precisions[k],   b = xᵀW·residuals − precisions[k]·deviations[k]
+        step_k ~ N(ω·b/a, ω(2 − ω)/a)
 
     A relaxation ω of 1 is the plain Gibbs step. Any ω below 2 keeps the posterior (Adler 1981).
     """
     width = vectors.shape[1]
-    system, batch = (aligned_zeros((rows, width), np.float32) for rows in (width + 4, _BATCH))
+    lanes = -(-np.diff(starts).max() // LANE) | 1  # An odd stride spreads rows over the cache.
+    shapes = (width + 2, lanes * LANE), (LANE, width), (2, width)
+    columns, batch, work = (aligned_zeros(shape, np.float32) for shape in shapes)
     _draw(
         vectors, deviations, precisions, starts, partners, features, residuals, weights, noise,
-        relaxation, system, batch,
+        relaxation, columns, batch, work,
     )  # fmt: skip
