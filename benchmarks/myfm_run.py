@@ -1,5 +1,6 @@
 """myFM's Bayesian timeSVD++ flipped (Rendle, Zhang and Koren 2019), on given rows.
 
+The response is an ordered probit, which is myFM's most accurate model of star ratings.
 Usage: python myfm_run.py ROWS.npz RANK SWEEPS. Prints {"rmse", "seconds"} as JSON.
 
 ROWS.npz holds train_ and test_ arrays of users, items, values and times. Users and items are
@@ -13,7 +14,7 @@ import sys
 from time import perf_counter
 
 import numpy as np
-from myfm import MyFMRegressor, RelationBlock
+from myfm import MyFMOrderedProbit, RelationBlock
 from scipy import sparse
 
 BURN_IN = 5
@@ -54,24 +55,24 @@ def main(path, rank, sweeps):
 
     (train_days, train_blocks), test = design("train"), design("test")
     burn_in = min(BURN_IN, sweeps - 1)
+    levels, classes = np.unique(rows["train_values"], return_inverse=True)
     total = np.zeros(len(rows["test_values"]))
 
     def add_prediction(sweep, sample, hyperparameters, history):
         if sweep >= burn_in:
-            total[:] += sample.predict_score(*test)
+            total[:] += sample.oprobit_predict_proba(*test, 0) @ levels
         return False, None
 
-    MyFMRegressor(rank=rank, random_seed=0).fit(
+    MyFMOrderedProbit(rank=rank, random_seed=0).fit(
         train_days,
-        rows["train_values"],
+        classes,
         X_rel=train_blocks,
         group_shapes=[len(known_days), n_users, n_items, n_items, n_users],
         n_iter=sweeps,
         n_kept_samples=1,
         callback=add_prediction,
     )
-    scale = rows["train_values"].min(), rows["train_values"].max()
-    errors = (total / (sweeps - burn_in)).clip(*scale) - rows["test_values"]
+    errors = total / (sweeps - burn_in) - rows["test_values"]
     seconds = perf_counter() - started
     print(json.dumps({"rmse": float(np.sqrt(np.mean(errors**2))), "seconds": seconds}))
 
