@@ -9,8 +9,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from rlsvdpp.bandits.simulation import simulate
-from rlsvdpp.config import load_config
+from rlsvdpp import bandit_sim
 from rlsvdpp.runtime.machine import core_count
 
 CASES = [(10, 1000, 16_000), (1000, 2000, 64)]  # N, T and our runs.
@@ -26,12 +25,10 @@ def peer_speed(python: str, policy: str, n_arms: int, rounds: int) -> float:
 
 
 def our_speed(policy: str, n_arms: int, rounds: int, runs: int, jobs: int) -> float:
-    config = load_config(
-        None, {"bandit": {"policy": policy, "N": n_arms, "T": rounds, "runs": runs}}
-    )
+    settings = {"policy": policy, "N": n_arms, "T": rounds, "runs": runs}
     clock = time.process_time if jobs == 1 else time.perf_counter
     start = clock()
-    simulate(config, Path(), jobs=jobs)
+    bandit_sim(bandit=settings, jobs=jobs)
     return rounds * runs / (clock() - start)
 
 

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from rlsvdpp.api.bandit_frames import bandit_next, bandit_replay, bandit_sim
     from rlsvdpp.api.checks import check_model
     from rlsvdpp.api.frames import Model, evaluate, fit, load, runs, split, sweep, train
     from rlsvdpp.corrections.contract import Correction
@@ -14,6 +15,7 @@ from rlsvdpp.runtime.errors import InputError, RlsvdppError
 
 __version__ = "0.2.0"
 _HOMES = {
+    "api.bandit_frames": ("bandit_next", "bandit_replay", "bandit_sim"),
     "api.checks": ("check_model",),
     "api.frames": ("Model", "evaluate", "fit", "load", "runs", "split", "sweep", "train"),
     "corrections.contract": ("Correction",),
@@ -28,6 +30,9 @@ __all__ = [
     "InputError",
     "Model",
     "RlsvdppError",
+    "bandit_next",
+    "bandit_replay",
+    "bandit_sim",
     "check_model",
     "evaluate",
     "fit",

@@ -7,13 +7,16 @@ import numpy as np
 import pytest
 from scipy import optimize, special, stats
 
-from rlsvdpp.bandits import luck
+import rlsvdpp
+from rlsvdpp.api.bandits import sweep_bandits
+from rlsvdpp.api.session import open_session
+from rlsvdpp.bandits import rng
 from rlsvdpp.bandits.kl import kl_bound
 from rlsvdpp.bandits.loop import Batch
 from rlsvdpp.bandits.policies import POLICIES
-from rlsvdpp.bandits.simulation import simulate
 from rlsvdpp.bandits.state import RUN, STEP
-from rlsvdpp.bandits.summary import lai_robbins_slope, student_quantile
+from rlsvdpp.bandits.summary import Summary, lai_robbins_slope, student_quantile
+from rlsvdpp.bandits.worlds import coins_of
 from rlsvdpp.config import load_config
 from rlsvdpp.config.bandit import BanditConfig
 
@@ -22,7 +25,11 @@ pytestmark = pytest.mark.filterwarnings("ignore:overflow encountered")
 
 
 def simulated(jobs=None, **bandit):
-    return simulate(load_config(None, {"bandit": bandit}), Path(), jobs=jobs)
+    return rlsvdpp.bandit_sim(bandit=bandit, jobs=jobs).to_dict("records")
+
+
+def first_run(**bandit):
+    return rlsvdpp.bandit_sim(bandit=bandit).attrs["first_run"]
 
 
 def naive_kl_bound(p, budget):
@@ -32,12 +39,22 @@ def naive_kl_bound(p, budget):
     return 1.0 if p == 1 else optimize.brentq(excess, p, 1 - 1e-16, xtol=1e-15)
 
 
-def naive_score(name, wins, n, running_mean, t, run):
-    if name == "thompson":
-        x, y = (luck.gamma(run, k, luck.gamma_spread(k)) for k in (1 + wins, 1 + n - wins))
+def naive_score(name, heard, last_heard, t, settings, run):
+    """`heard` lists the (round, reward) pairs that the policy knows of one arm."""
+    if name == "sliding-window-ucb":
+        heard = [(then, reward) for then, reward in heard if then > last_heard - settings.window]
+        t = min(t, settings.window)
+    fade = settings.discount if name == "discounted-thompson" else 1
+    n = sum(fade ** (last_heard - then) for then, _ in heard)
+    wins = sum(fade ** (last_heard - then) * reward for then, reward in heard)
+    if name.endswith("thompson"):
+        x, y = (rng.gamma(run, k, rng.gamma_spread(k)) for k in (1 + wins, 1 + n - wins))
         return x / (x + y)
     if name == "ucb-tutorial":
-        return running_mean + (math.sqrt(2 * math.log(t) / n) if n else 1)
+        mean = 0.0
+        for then, reward in heard:
+            mean = ((then - 1) * mean + reward) / then
+        return mean + (math.sqrt(2 * math.log(t) / n) if n else 1)
     if n == 0:
         return math.inf
     mean, budget = wins / n, math.log(t) / n
@@ -45,27 +62,52 @@ def naive_score(name, wins, n, running_mean, t, run):
         return naive_kl_bound(mean, budget)
     if name == "ucb-tuned":
         return mean + math.sqrt(budget * min(0.25, mean - mean**2 + math.sqrt(2 * budget)))
-    return mean + {"ucb1": math.sqrt(2 * budget), "epsilon-greedy": 0}[name]
+    return mean + math.sqrt({"ucb1": 2, "sliding-window-ucb": 0.1}.get(name, 0) * budget)
 
 
-def naive_run(name, probabilities, keys, rounds):
+def naive_run(name, probabilities, keys, settings):
+    """Each round's arm, reward and regret."""
     run = np.zeros(1, RUN).view(np.recarray)[0]
     run.reward_key, run.choice_key = keys
-    size = len(probabilities)
-    wins, pulls, means = [0] * size, [0] * size, [0.0] * size
-    for t in range(1, rounds + 1):
-        luck.start_round(run, t)
+    truth, size, last_heard = list(probabilities), len(probabilities), 0
+    history, offers = [[] for _ in truth], [0] * size
+    for t in range(1, settings.T + 1):
+        rng.start_round(run, t)
         tied = range(size)
-        explores = name == "epsilon-greedy" and t > size and luck.uniform(run) < 0.1
+        explores = name == "epsilon-greedy" and t > size and rng.uniform(run) < 0.1
         if name != "random" and not explores:
-            scores = [naive_score(name, *a, t, run) for a in zip(wins, pulls, means, strict=True)]
+            heard = [[pair for pair in pairs if pair[0] <= last_heard] for pairs in history]
+            scores = [naive_score(name, pairs, last_heard, t, settings, run) for pairs in heard]
             tied = [arm for arm in tied if scores[arm] == max(scores)]
-        arm = tied[int(luck.uniform(run) * len(tied))]
-        reward = int(luck.reward_luck(run, arm, pulls[arm]) < probabilities[arm])
-        wins[arm] += reward
-        pulls[arm] += 1
-        means[arm] = ((t - 1) * means[arm] + reward) / t
-        yield arm, reward
+        arm = tied[int(rng.uniform(run) * len(tied))]
+        reward = int(rng.reward_draw(run, arm, offers[arm]) < truth[arm])
+        yield arm, reward, max(truth) - truth[arm]
+        offers[arm] += 1
+        history[arm].append((t, reward))
+        if t % settings.batch == 0:
+            last_heard = t - settings.delay
+        dies = 1 / (settings.lifetime or math.inf)
+        for each in range(size if dies or settings.drift else 0):
+            chance = rng.change_draw(run, each, t, 0)
+            if chance < 1 - (1 - dies) * (1 - settings.drift):
+                truth[each] = rng.change_draw(run, each, t, 1)
+            if chance < dies:
+                history[each] = []
+
+
+def assert_naive(name, probabilities, **world):
+    settings = BanditConfig(T=300, window=40, discount=0.97, **world)
+    keys = np.random.default_rng(1).integers(2**64, size=(1, 2), dtype=np.uint64)
+    coins, steps = coins_of(np.array([probabilities], float), settings), np.empty(300, STEP)
+    batch = Batch(POLICIES[name], settings, coins, len(probabilities), keys, np.array([300]))
+    batch.play(110, steps)
+    batch.play(190, steps[110:])
+    arms, rewards, gaps = zip(*naive_run(name, probabilities, keys[0], settings), strict=True)
+    assert steps[["arm", "reward"]].tolist() == list(zip(arms, rewards, strict=True))
+    summary = Summary(1)
+    summary.add(batch)
+    assert summary.regret[0] == pytest.approx(sum(gaps))
+    assert (summary.wins, summary.best_offers) == (sum(rewards), gaps.count(0))
 
 
 @pytest.mark.parametrize("name", POLICIES)
@@ -73,19 +115,62 @@ def naive_run(name, probabilities, keys, rounds):
     "probabilities", [[0.2, 0.5, 0.55, 0.5, 0.9], [0, 0.02, 0.05], [1, 1, 0.9]]
 )
 def test_each_policy_makes_the_naive_choices(name, probabilities):
-    keys = np.random.default_rng(1).integers(2**64, size=(1, 2), dtype=np.uint64)
-    arms, steps = np.array([probabilities], float), np.empty(400, STEP)
-    batch = Batch(POLICIES[name], BanditConfig(T=400), arms, keys, np.array([400]))
-    batch.play(150, steps)
-    batch.play(250, steps[150:])
-    assert steps[["arm", "reward"]].tolist() == list(naive_run(name, probabilities, keys[0], 400))
-    assert batch.regrets[0, 0] == pytest.approx((arms.max() - arms[0, steps["arm"]]).sum())
+    assert_naive(name, probabilities)
+
+
+@pytest.mark.parametrize(
+    "name", ["kl-ucb", "thompson", "discounted-thompson", "sliding-window-ucb"]
+)
+@pytest.mark.parametrize(
+    "world",
+    [
+        {"batch": 25, "drift": 0.01},
+        {"delay": 30, "lifetime": 60},
+        {"batch": 7, "delay": 3, "drift": 0.02, "lifetime": 90},
+    ],
+)
+def test_each_world_is_the_naive_one(name, world):
+    assert_naive(name, [0.2, 0.5, 0.55, 0.9], **world)
+
+
+def test_the_plain_world_keeps_its_released_results():
+    [row] = simulated(runs=2000, policy="thompson", batch=1, delay=0, drift=0)
+    assert row["regret"] == pytest.approx(28.089179811043962, rel=1e-12)
+    assert (row["reward"], row["best_arm_rate"]) == (883.0795, 0.7705505)
+
+
+def test_forgetting_pays_under_drift():
+    policies = "thompson,discounted-thompson,sliding-window-ucb"
+    plain, *forgetful = simulated(T=5000, drift=0.001, runs=60, policy=policies)
+    assert max(row["regret"] for row in forgetful) < 0.65 * plain["regret"]
+
+
+def test_changed_arms_keep_to_the_worlds_rates():
+    world = {"T": 200, "runs": 1, "drift": 0.1, "policy": "thompson", "batch": 2}
+    assert all(0.01 <= a["probability"] <= 0.05 for a in first_run(rates=[0.01, 0.05], **world))
+    drawn = [arm["probability"] for arm in first_run(probs=[0.1, 0.2] * 9, **world)]
+    assert set(drawn) == {0.1, 0.2} and drawn != [0.1, 0.2] * 9
+
+
+def test_a_sweep_repeats_single_runs_and_refuses_idle_keys(tmp_path):
+    def swept(grid):
+        config = load_config(None, {"bandit": {"T": 99, "runs": 9, "policy": "ucb1"}, "grid": grid})
+        with open_session(work_dir=tmp_path, plot=True) as session:
+            return sweep_bandits(config, session).results
+
+    rows = swept({"bandit.exploration": [0, 0.1, 2], "bandit.N": [2, 3]})
+    [alone] = simulated(T=99, runs=9, policy="ucb1", exploration=0.1, N=3)
+    assert rows[3] == {"bandit.exploration": 0.1, "bandit.N": 3, **alone}
+    assert len(list(tmp_path.glob("*/sweep.png"))) == 1
+    for key in ("bandit.epsilon", "bandit.floor", "bandit.noise", "split.test_fraction"):
+        with pytest.raises(rlsvdpp.InputError, match=f"{key}, which has no effect"):
+            swept({key: [0.1, 0.2]})
 
 
 @pytest.mark.parametrize("shape", [1, 3, 500])
 def test_gamma_draws_follow_their_distribution(shape):
     run = np.zeros(1, RUN).view(np.recarray)[0]
-    draws = [luck.gamma(run, shape, luck.gamma_spread(shape)) for _ in range(8000)]
+    draws = [rng.gamma(run, shape, rng.gamma_spread(shape)) for _ in range(8000)]
     assert stats.kstest(draws, stats.gamma(shape).cdf).pvalue > 0.01
 
 
@@ -96,16 +181,16 @@ def test_kl_bound_matches_a_root_finder(p, budget):
 
 
 def test_regret_is_near_the_known_values():
-    rows = simulated(runs=4000, policy="ucb1,ucb-tutorial,thompson,random").results
+    rows = simulated(runs=4000, policy="ucb1,ucb-tutorial,thompson,random")
     expected = [130.2, 187, 28.4, 1000 * (10 / 11 - 1 / 2)]
     assert [row["regret"] for row in rows] == pytest.approx(expected, rel=0.04)
 
 
 def test_hand_worked_values():
-    ucb1, kl = simulated(T=100, probs=[0], policy="ucb1,kl-ucb").first_run
+    ucb1, kl = first_run(T=100, probs=[0], policy="ucb1,kl-ucb")
     assert ucb1["bonus"] == pytest.approx(0.303485, abs=1e-6)  # √(2 × 4.60517 / 100)
     assert kl["bonus"] == pytest.approx(0.045007, abs=1e-6)  # 1 − 100^(−1/100)
-    halved = simulated(T=100, N=1, exploration=0.5).first_run[0]
+    halved = first_run(T=100, N=1, exploration=0.5)[0]
     assert halved["bonus"] == pytest.approx(0.303485 / 2, abs=1e-6)
     assert lai_robbins_slope(np.array([0.25, 0.5])) == pytest.approx(0.25 / 0.130812, rel=1e-5)
 
@@ -113,7 +198,7 @@ def test_hand_worked_values():
 def test_intervals_are_students():
     for freedom in range(1, 40):
         assert student_quantile(freedom) == pytest.approx(stats.t.ppf(0.975, freedom), rel=1e-3)
-    row = simulated(T=1, probs=[0, 1], runs=500, policy="ucb1").results[0]
+    row = simulated(T=1, probs=[0, 1], runs=500, policy="ucb1")[0]
     assert 0.42 < row["regret"] < 0.58  # The first round is a tie.
     error = math.sqrt(row["regret"] * (1 - row["regret"]) / 499)
     assert row["regret_high"] - row["regret"] == pytest.approx(1.96473 * error, rel=1e-4)
@@ -122,7 +207,7 @@ def test_intervals_are_students():
 
 def test_cores_and_other_policies_change_nothing():
     alone = simulated(jobs=1, runs=99, policy="thompson")
-    assert alone.results == simulated(jobs=2, runs=99, policy="ucb1,thompson").results[1:]
+    assert alone == simulated(jobs=2, runs=99, policy="ucb1,thompson")[1:]
 
 
 @pytest.mark.parametrize(("rounds", "arms"), [(1, 1), (3, 10), (50, 1)])
@@ -142,6 +227,9 @@ def test_tiny_problems(cli, rounds, arms):
         ("--probs 0.5,0.6 --N 3", "N is 3, but probs lists 2"),
         ("--policy thomson", "Did you mean 'thompson'"),
         ("--threshold 4", "needs ratings"),
+        ("--batch 0", "bandit.batch must be"),
+        ("--lifetime 0.5", "bandit.lifetime must be"),
+        ("--world users --delay 5", "no use for bandit.delay"),
     ],
 )
 def test_bad_input(cli, options, message):
@@ -162,7 +250,11 @@ def test_the_run_folder_holds_exports_and_repeats_the_run(cli):
         assert len(rows) == arm["offered"]
         assert sum(int(row["reward"]) for row in rows) == arm["accepted"]
     assert float(curves[-1]["regret"]) == report["results"][-1]["regret"]
-    assert {path.name for path in folder.glob("*.png")} == {"regret.png", "arms.png"}
+    assert {path.name for path in folder.glob("*.png")} == {
+        "regret.png",
+        "regret-log.png",
+        "arms.png",
+    }
     assert cli("bandit-sim", "-c", folder / "config.yaml", "--format", "json").stdout == output
 
 
@@ -176,3 +268,12 @@ def test_real_arms_are_items_shares_of_high_ratings(cli):
     pooled = json.loads(cli(*options, "--N", 1, "--pool", 3).stdout)["results"][0]
     assert pooled["reward"] == pytest.approx(1000 * (3 / 4 + 1 / 3 + 1) / 3, rel=0.05)
     assert "too few" in cli(*options, status=2).stderr
+
+
+@pytest.mark.parametrize("columns", ["user,item,rating", "user,item,click", "day,item,click"])
+def test_every_impression_counts(cli, columns):
+    rows = [f"a,{item},{int((k < 3) == (item == 'x'))}" for item in "xy" for k in range(4)]
+    Path("log.csv").write_text("\n".join([columns, *rows]))
+    output = cli("bandit-sim", "--data", "log.csv", "--N", 2, "--runs", 1, "--format", "json")
+    arms = json.loads(output.stdout)["first_run"]
+    assert {arm["arm"]: arm["probability"] for arm in arms} == {"x": 0.75, "y": 0.25}

@@ -1,1 +1,1 @@
-"""Bernoulli bandits: arms, policies and the simulation loop."""
+"""Bandits: policies, the worlds that they play in, and what a click log says of them."""

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -17,9 +18,10 @@ class ArmSource:
     description: str
     n_arms: int
     pool: Floats | None = None
-    """The probabilities that each run takes N of. None draws them uniformly."""
+    """The probabilities that each run takes N of. None draws them uniformly within `rates`."""
     ids: list[str] | None = None
     titles: dict[str, str] | None = None
+    rates: tuple[float, float] = (0.0, 1.0)
 
     @property
     def is_fixed(self) -> bool:
@@ -29,7 +31,7 @@ class ArmSource:
         """Probabilities, shape (runs, N), and the places in the pool of the first run's arms."""
         places = np.arange(self.n_arms)
         if self.pool is None:
-            return stream.random((runs, self.n_arms)), places
+            return stream.uniform(*self.rates, (runs, self.n_arms)), places
         if self.is_fixed:
             return np.tile(self.pool, (runs, 1)), places
         picks = [stream.choice(len(self.pool), self.n_arms, replace=False) for _ in range(runs)]
@@ -39,46 +41,64 @@ class ArmSource:
         return [self.ids[place] if self.ids else str(place + 1) for place in places.tolist()]
 
 
-def arm_source(config: Config, data_dir: Path, progress: Progress) -> ArmSource:
+def arm_source(config: Config, data_dir: Path, progress: Progress, frame: Any = None) -> ArmSource:
+    """A DataFrame may stand in for the config's data."""
     settings = config.bandit
     if settings.probs is not None:
         if config.data.source != DEMO:
             notes.info("bandit.probs gives the arms, so %s is not read.", config.data.source)
         return ArmSource("given probabilities", settings.n_arms, np.array(settings.probs, float))
     if config.data.source != DEMO:
-        return _rated_items(config, data_dir, progress)
+        return _real_items(config, data_dir, progress, frame)
     if settings.threshold is not None or settings.pool is not None:
         raise InputError("A threshold or pool needs ratings to act on. Name them with --data.")
-    return ArmSource("synthetic, drawn uniformly for each run", settings.n_arms)
+    within = "" if settings.rates == (0, 1) else " from {:g} to {:g}".format(*settings.rates)
+    description = f"synthetic, drawn uniformly{within} for each run"
+    return ArmSource(description, settings.n_arms, rates=settings.rates)
 
 
-def _rated_items(config: Config, data_dir: Path, progress: Progress) -> ArmSource:
-    """Drawing one of an item's ratings gives a click with the item's share of high ratings."""
-    from rlsvdpp.datasets.sources import load_ratings
-
-    settings = config.bandit
-    dataset = load_ratings(config.data, data_dir, progress)
-    ratings = dataset.ratings.without_repeats()
-    size = settings.pool or settings.n_arms
-    if size > ratings.n_items:
-        raise InputError(
-            f"{dataset.name} has {ratings.n_items:,} items, too few for "
-            f"{'a pool of' if settings.pool else 'N ='} {size:,}."
-        )
-    lowest, highest = float(ratings.values.min()), float(ratings.values.max())
-    threshold = settings.click_threshold(*(config.data.scale or (lowest, highest)))
+def click_threshold(ratings: Floats, config: Config) -> float:
+    lowest, highest = float(ratings.min()), float(ratings.max())
+    (bottom, top), threshold = config.data.scale or (lowest, highest), config.bandit.threshold
+    threshold = 0.25 * bottom + 0.75 * top if threshold is None else threshold
     if not lowest < threshold <= highest:
         raise InputError(
             f"A threshold of {threshold:g} cannot tell items apart: the ratings run from "
             f"{lowest:g} to {highest:g}."
         )
-    counts = np.bincount(ratings.items)
-    clicks = np.bincount(ratings.items, ratings.values >= threshold)
+    return threshold
+
+
+def _real_items(config: Config, data_dir: Path, progress: Progress, frame: Any) -> ArmSource:
+    """An offer draws one of the item's rows. Repeated pairs of user and item all count."""
+    from rlsvdpp.bandits.logs import is_log, read_log
+    from rlsvdpp.datasets.sources import load_ratings
+
+    settings, source = config.bandit, Path(config.data.source) if frame is None else frame
+    if is_log(source, config.data):
+        log = read_log(source, config, progress)
+        name, ids, counts, clicks, titles = log.name, log.ids, log.impressions, log.clicks, {}
+        n_arms = settings.N or min(settings.n_arms, int(np.count_nonzero(counts))) or 1
+        kind = f"shown items of {name}, at their click rates there"
+    else:
+        dataset = load_ratings(config.data, data_dir, progress, frame)
+        name, ratings, titles = dataset.name, dataset.ratings, dataset.titles()
+        if not ratings.is_rated:
+            raise InputError(
+                f"{name} has no misses, and so no click rates. Give a log with a column of "
+                "clicks, or try these users as new ones with --world users."
+            )
+        threshold, ids = click_threshold(ratings.values, config), ratings.item_ids.tolist()
+        counts, n_arms = np.bincount(ratings.items), settings.n_arms
+        clicks = np.bincount(ratings.items, ratings.values >= threshold)
+        kind = f"rated items of {name}; a click is a rating of {threshold:g} or more"
+    size = settings.pool or n_arms
+    if size > (n_items := np.count_nonzero(counts)):
+        raise InputError(
+            f"{name} has {n_items:,} items, too few for "
+            f"{'a pool of' if settings.pool else 'N ='} {size:,}."
+        )
     items = np.argsort(-counts, kind="stable")[:size]
-    drawn = "drawn for each run from " if size > settings.n_arms else ""
-    description = (
-        f"{drawn}the {size:,} most rated items of {dataset.name}; "
-        f"a click is a rating of {threshold:g} or more"
-    )
-    ids = ratings.item_ids[items].tolist()
-    return ArmSource(description, settings.n_arms, (clicks / counts)[items], ids, dataset.titles())
+    description = f"{'drawn for each run from ' * (size > n_arms)}the {size:,} most {kind}"
+    pool = clicks[items] / counts[items]
+    return ArmSource(description, n_arms, pool, [ids[item] for item in items], titles)

@@ -3,9 +3,11 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
-from rlsvdpp.bandits.luck import uniform
-from rlsvdpp.bandits.state import Arm, Arms, Round, Run, inlined
+from rlsvdpp.bandits.rng import uniform
+from rlsvdpp.bandits.state import Arm, Arms, Round, Rules, Run, inlined
+from rlsvdpp.config.bandit import BanditConfig
 
 Choose = Callable[[Arms, Run, Round], int]
 Bonus = Callable[[Arm, Round], float]
@@ -26,22 +28,36 @@ def no_bonus(arm: Arm, now: Round) -> float:
 class Policy:
     name: str
     choose: Choose
-    bonus: Bonus
+    bonus: Bonus = no_bonus
     """The confidence bonus that reports show."""
-    estimate: Estimate
+    estimate: Estimate = sample_mean
     """An arm's new estimate, once its counts include the reward of round t."""
+    keys: tuple[str, ...] = ()
+    """The settings that it uses. With `discount` or `window`, its counts forget."""
+    exploration: float = 2.0
+    """Where the config sets none."""
+    plugin: Any = None
+    """The user's function or class."""
+
+    def rules(self, settings: BanditConfig) -> Rules:
+        return Rules(
+            float(self.exploration if settings.exploration is None else settings.exploration),
+            float(settings.epsilon),
+            float(settings.discount if "discount" in self.keys else 1),
+            settings.window if "window" in self.keys else 0,
+            settings.batch,
+            settings.delay,
+        )
 
 
 POLICIES: dict[str, Policy] = {}
 
 
-def policy(
-    name: str, bonus: Bonus = no_bonus, estimate: Estimate = sample_mean
-) -> Callable[[Choose], Choose]:
-    """Enter a function that picks an arm into POLICIES."""
+def policy(name: str, **traits: Any) -> Callable[[Choose], Choose]:
+    """Enter a function that picks an arm into POLICIES. The traits are fields of Policy."""
 
     def enter(choose: Choose) -> Choose:
-        POLICIES[name] = Policy(name, inlined(choose), bonus, estimate)
+        POLICIES[name] = Policy(name, inlined(choose), **traits)
         return choose
 
     return enter
@@ -72,6 +88,11 @@ def _highest(arms: Arms, run: Run, now: Round, bonus: Bonus, rescore: bool) -> i
 def best_scoring(arms: Arms, run: Run) -> int:
     """The arm with the highest `score`; ties break at random."""
     return _highest(arms, run, Round(0, 0.0, 0.0, 0.0), no_bonus, False)
+
+
+@inlined
+def untried_first(arm: Arm, now: Round) -> float:
+    return 0.0 if arm.pulls else math.inf
 
 
 @inlined

@@ -2,7 +2,7 @@
 
 import math
 
-from rlsvdpp.bandits.choosing import best_scoring
+from rlsvdpp.bandits.choosing import best_scoring, highest_bound, untried_first
 from rlsvdpp.bandits.state import Arm, Arms, Round, Run, inlined
 
 _SLACK = 1e-9  # Far above rounding error, so that no shortcut can change a choice.
@@ -46,7 +46,7 @@ def kl_bonus(arm: Arm, now: Round) -> float:
 
 @inlined
 def highest_kl_bound(arms: Arms, run: Run, now: Round) -> int:
-    """The arm that solving for every bound would pick, once every arm has been tried.
+    """The arm that solving for every bound would pick.
 
     While an arm rests, its bound is concave in ln t. The tangent from its last solution,
     1 − memo + other_memo · ln t, is therefore a ceiling, and an arm whose ceiling is below
@@ -73,6 +73,8 @@ def highest_kl_bound(arms: Arms, run: Run, now: Round) -> int:
         arm = arms[position - len(arms) if position >= len(arms) else position]
         arm.score = 0.0
         if 1 + _SLACK - arm.memo + arm.other_memo * now.log_t >= best:
+            if arm.pulls == 0:
+                return highest_bound(arms, run, now, untried_first)
             if arm.wins != wins or arm.pulls != pulls:  # Among many arms, most have twins.
                 wins, pulls = arm.wins, arm.pulls
                 bound = kl_bound(arm.estimate, now.log_t / pulls)

@@ -1,113 +1,216 @@
-"""The simulation loop, compiled once for each policy that is used."""
+"""The one loop, compiled for each policy and kind of world that is used."""
 
-import inspect
-import math
-from collections.abc import Callable
-from functools import cache
-from pathlib import Path
-from zlib import crc32
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import lru_cache
 
+import numba
 import numpy as np
 
 from rlsvdpp.bandits.choosing import Policy
-from rlsvdpp.bandits.luck import reward_luck, start_round
-from rlsvdpp.bandits.state import ARM, RUN, STEP, Round
+from rlsvdpp.bandits.feedback import count, deliver, heard_by, outcome
+from rlsvdpp.bandits.plugins import Agent, as_written, bad_arm
+from rlsvdpp.bandits.rng import start_round
+from rlsvdpp.bandits.state import ARM, RUN, STEP, Rules, round_at
+from rlsvdpp.bandits.worlds import Coins, Rows, change_coins, next_match, toss
 from rlsvdpp.config.bandit import BanditConfig
-from rlsvdpp.runtime.arrays import Array, Floats, Indices
+from rlsvdpp.runtime.arrays import Array, Codes, Floats, Indices
 from rlsvdpp.runtime.compiled import kernel
+from rlsvdpp.runtime.errors import InputError
+from rlsvdpp.runtime.machine import core_count
+from rlsvdpp.runtime.plugins import blamed_on
+from rlsvdpp.runtime.progress import Progress
 
+ARM_VISITS_IN_A_STRETCH = 2**22  # A fraction of a second, after which Ctrl-C is heard.
 _NO_STEPS = np.empty(0, STEP)
 
 
-@cache
-def _compiled_loop(policy: Policy) -> Callable[..., None]:
-    choose, bonus, estimate = policy.choose, policy.bonus, policy.estimate
+class _BadArmError(Exception):
+    """Holds a compiled plug-in's choice, and the round."""
+
+
+@lru_cache(128)
+def _compiled_loop(
+    choose: Callable, bonus: Callable, estimate: Callable, replays: bool, queued: bool, moves: bool
+) -> Callable[..., int]:
+    """The flags are constants to Numba, so the plain world pays for no other."""
+    respond: Callable = next_match if replays else toss
+    is_plugin = numba.extending.is_jitted(choose)
 
     def play(
         all_arms: Array,
         runs: Array,
+        queues: Codes,
+        rules: Rules,
+        rng: np.random.Generator | None,
+        world: Coins,
         done: int,
         until: int,
-        exploration: float,
-        epsilon: float,
         marks: Indices,
         regrets: Floats,
         steps: Array,
-    ) -> None:
+    ) -> int:
         mark = 0
         while marks[mark] <= done and done < until:
             mark += 1
         for t in range(done + 1, until + 1):
-            log_t = math.log(t)
-            now = Round(t, log_t, math.sqrt(exploration * log_t), epsilon)
+            now = round_at(t, rules)
             # Runs take turns, so that the processor overlaps their independent work.
             for row in range(len(runs)):
                 run = runs[row]
-                start_round(run, t)
-                run.last = choose(all_arms[row], run, now)
+                if is_plugin:
+                    run.last = chosen = choose(all_arms[row], rng, t)
+                    if run.last != chosen or not 0 <= chosen < all_arms.shape[1]:
+                        raise _BadArmError(chosen, t)
+                else:
+                    start_round(run, t)
+                    run.last = choose(all_arms[row], run, now)
             for row in range(len(runs)):
                 run = runs[row]
-                arm = all_arms[row, run.last]
-                reward = int(reward_luck(run, run.last, arm.pulls) < arm.probability)
-                run.regret += arm.gap
+                arm, reward = all_arms[row, run.last], respond(world, row, run)
+                if replays and reward < 0:
+                    return t - 1
                 if len(steps):
                     step = steps[t - done - 1]
                     step.arm, step.estimate, step.bonus = run.last, arm.estimate, bonus(arm, now)
                     step.reward, step.regret = reward, run.regret
-                arm.pulls += 1
-                arm.wins += reward
-                arm.estimate = estimate(arm, reward, t)
-                arm.width = 1 / math.sqrt(arm.pulls)
+                if queued:
+                    queues[row, t % queues.shape[1]] = 2 * run.last + reward
+                    deliver(all_arms[row], queues[row], t, rules, estimate)
+                else:
+                    count(arm, 1, reward, t, estimate)
+                if moves:
+                    change_coins(world, row, run, all_arms[row], t)
             if t == marks[mark]:
                 for row in range(len(runs)):
                     regrets[mark, row] = runs[row].regret
                 mark += 1
+        return until
 
-    # Numba's cache goes by the function's name and watches only this file. With the sources in
-    # the name, each policy has an entry of its own, and an edited policy is compiled afresh.
-    sources = {*Path(__file__).parent.glob("*.py"), Path(inspect.getfile(choose))}
-    digest = crc32(b"".join(path.read_bytes() for path in sorted(sources)))
-    play.__qualname__ = f"play_{choose.__name__}_{digest:08x}"
+    if is_plugin:  # Never cached: nothing tells when the code that it calls has changed.
+        return numba.njit(error_model="numpy")(play)
     return kernel(play)
 
 
 class Batch:
-    """Some runs of one policy, played a stretch of rounds at a time.
+    """Some runs of one policy in one world, played a stretch of rounds at a time.
 
-    `probabilities` is (runs, N) and `keys` is (runs, 2). `regrets[k]` holds each run's regret
-    after round marks[k]; the marks rise to T.
+    `keys` is (runs, 2). `regrets[k]` holds each run's regret after round marks[k]; the marks rise
+    to the last round. The runs of a compiled plug-in share the first one's generator.
     """
 
     def __init__(
         self,
         policy: Policy,
         settings: BanditConfig,
-        probabilities: Floats,
+        world: Coins | Rows,
+        n_arms: int,
         keys: Array,
         marks: Indices,
     ) -> None:
-        self.policy, self.settings, self.marks = policy, settings, marks
-        self.arms = np.zeros(probabilities.shape, ARM)
-        self.arms["probability"] = probabilities
-        self.arms["gap"] = probabilities.max(axis=1, keepdims=True) - probabilities
+        self.policy, self.world, self.marks = policy, world, marks
+        self.rules = rules = policy.rules(settings)
+        self.done, self.last_round = 0, int(marks[-1])
+        self.arms = np.zeros((len(keys), n_arms), ARM)
         self.runs = np.zeros(len(keys), RUN)
         self.runs["reward_key"], self.runs["choice_key"] = keys.T
         self.regrets = np.zeros((len(marks), len(keys)))
-        self.done = 0
+        lag = rules.batch + rules.delay + rules.window
+        self.queues = np.zeros((len(keys), min(lag, self.last_round)), np.int32)
+        self.rng, self.agents = None, []
+        if policy.choose is as_written:
+            with blamed_on(f"The policy {policy.name}"):
+                for arms, key in zip(self.arms, keys[:, 1], strict=True):
+                    rng = np.random.default_rng(key)
+                    self.agents.append(Agent(policy.name, policy.plugin, arms, rng))
+        elif policy.plugin:
+            self.rng = np.random.default_rng(keys[0, 1])
+        queued = lag > 1 or rules.discount < 1 or bool(self.agents)
+        moves = isinstance(world, Coins) and world.change > 0
+        self._loop = _compiled_loop(
+            policy.choose, policy.bonus, policy.estimate, isinstance(world, Rows), queued, moves
+        )
+
+    @property
+    def coins(self) -> Array:
+        assert isinstance(self.world, Coins)
+        return self.world.coins
 
     def play(self, rounds: int, steps: Array = _NO_STEPS) -> int:
         """Play up to `rounds` more, and say how many. A batch of one run can log into `steps`."""
-        settings, start = self.settings, self.done
-        self.done = min(start + rounds, settings.T)
-        _compiled_loop(self.policy)(
-            self.arms,
-            self.runs,
-            start,
-            self.done,
-            float(settings.exploration),
-            float(settings.epsilon),
-            self.marks,
-            self.regrets,
-            steps,
-        )
+        start, until = self.done, min(self.done + rounds, self.last_round)
+        if self.policy.plugin:
+            with blamed_on(f"The policy {self.policy.name}"):
+                (self._play_agents if self.agents else self._play_compiled)(until, steps)
+        else:
+            self._play(until, steps)
         return self.done - start
+
+    def _play(self, until: int, steps: Array) -> None:
+        state = self.arms, self.runs, self.queues, self.rules, self.rng, self.world
+        self.done = self._loop(*state, self.done, until, self.marks, self.regrets, steps)
+        if self.done < until:
+            self.last_round = self.done
+
+    def _play_compiled(self, until: int, steps: Array) -> None:
+        try:
+            self._play(until, steps)
+        except _BadArmError as error:
+            chosen, t = error.args
+            raise bad_arm(self.policy.name, chosen, t, self.arms.shape[1]) from None
+        except numba.core.errors.NumbaError as error:
+            raise InputError(
+                f"Numba cannot compile the policy {self.policy.name} as a function of (arms, rng, "
+                "t) that returns one arm. Without its decorator, it runs as plain Python."
+            ) from error
+
+    def _play_agents(self, until: int, steps: Array) -> None:
+        for step, t in enumerate(range(self.done + 1, until + 1)):
+            self.runs["last"] = [agent.choose(t) for agent in self.agents]
+            self._play(t, steps[step:])
+            if self.done < t:
+                return
+            arrived = range(heard_by(t - 1, self.rules) + 1, heard_by(t, self.rules) + 1)
+            for agent, queue in zip(self.agents, self.queues, strict=True):
+                for then in arrived if agent.update else ():
+                    arm, reward = outcome(queue, then)
+                    if agent.update and then > agent.arms.born[arm]:
+                        agent.update(int(arm), int(reward))
+
+
+def played(
+    batches: Iterable[Batch], label: str, total: int, progress: Progress, jobs: int | None
+) -> Iterator[Batch]:
+    """The batches in their own order, each played to the end on one of `jobs` threads."""
+    stop, lock, done = threading.Event(), threading.Lock(), 0
+
+    def finish(batch: Batch) -> Batch:
+        nonlocal done
+        stretch = 64 if batch.agents else ARM_VISITS_IN_A_STRETCH // batch.arms.size
+        while not stop.is_set() and (rounds := batch.play(stretch)):
+            with lock:
+                done += rounds * len(batch.runs)
+                progress(label, done, total)
+        return batch
+
+    pending: deque[Future[Batch] | Batch] = deque()
+
+    def oldest() -> Batch:
+        waiting = pending.popleft()
+        return finish(waiting) if isinstance(waiting, Batch) else waiting.result()
+
+    jobs = min(jobs or core_count(), core_count())
+    with ThreadPoolExecutor(jobs) as threads:
+        try:
+            for batch in batches:
+                batch.play(0)  # Compiles on this thread, which Ctrl-C can interrupt.
+                # A user's code need not be safe on several threads, so it stays on this one.
+                pending.append(batch if batch.policy.plugin else threads.submit(finish, batch))
+                if len(pending) > 4 * jobs:
+                    yield oldest()
+            while pending:
+                yield oldest()
+        finally:
+            stop.set()

@@ -2,19 +2,12 @@
 
 import math
 
-from rlsvdpp.bandits.choosing import POLICIES, Policy, best_scoring, highest_bound, policy
+from rlsvdpp.bandits.choosing import POLICIES, best_scoring, highest_bound, policy, untried_first
 from rlsvdpp.bandits.kl import highest_kl_bound, kl_bonus
-from rlsvdpp.bandits.luck import gamma, gamma_spread, uniform
+from rlsvdpp.bandits.rng import gamma, gamma_spread, uniform
 from rlsvdpp.bandits.state import Arm, Arms, Round, Run, inlined
-from rlsvdpp.runtime.errors import InputError, suggestion
 
-
-def find_policy(name: str) -> Policy:
-    spelling = name.strip().lower().replace("_", "-")
-    if spelling not in POLICIES:
-        hint = suggestion(spelling, POLICIES)
-        raise InputError(f"Unknown policy '{name[:100]}'. {hint}")
-    return POLICIES[spelling]
+__all__ = ["POLICIES"]
 
 
 @inlined
@@ -35,6 +28,11 @@ def tutorial_mean(arm: Arm, reward: int, t: int) -> float:
 
 
 @inlined
+def faded_mean(arm: Arm, reward: int, t: int) -> float:
+    return arm.faded_wins / (arm.faded_wins + arm.faded_losses)
+
+
+@inlined
 def tuned_bonus(arm: Arm, now: Round) -> float:
     """√(ln t / n · min(1/4, variance + √(2 ln t / n)))"""
     if arm.pulls == 0:
@@ -44,18 +42,13 @@ def tuned_bonus(arm: Arm, now: Round) -> float:
     return radius * math.sqrt(variance if variance < 0.25 else 0.25)
 
 
-@inlined
-def untried_first(arm: Arm, now: Round) -> float:
-    return 0.0 if arm.pulls else math.inf
-
-
-@policy("ucb1", bonus=hoeffding_bonus)
+@policy("ucb1", bonus=hoeffding_bonus, keys=("exploration",))
 def ucb1(arms: Arms, run: Run, now: Round) -> int:
     """Auer, Cesa-Bianchi and Fischer 2002."""
     return highest_bound(arms, run, now, hoeffding_bonus)
 
 
-@policy("ucb-tutorial", bonus=tutorial_bonus, estimate=tutorial_mean)
+@policy("ucb-tutorial", bonus=tutorial_bonus, estimate=tutorial_mean, keys=("exploration",))
 def ucb_tutorial(arms: Arms, run: Run, now: Round) -> int:
     return highest_bound(arms, run, now, tutorial_bonus)
 
@@ -83,13 +76,31 @@ def thompson(arms: Arms, run: Run, now: Round) -> int:
     for position in range(len(arms)):
         arm = arms[position]
         wins, losses = 1.0 + arm.wins, 1.0 + (arm.pulls - arm.wins)
-        if position == run.last or now.t == 1:
+        if arm.memo == 0:
             arm.memo, arm.other_memo = gamma_spread(wins), gamma_spread(losses)
         arm.score = gamma(run, wins, arm.memo) / gamma(run, losses, arm.other_memo)
     return best_scoring(arms, run)
 
 
-@policy("epsilon-greedy")
+@policy("discounted-thompson", estimate=faded_mean, keys=("discount",))
+def discounted_thompson(arms: Arms, run: Run, now: Round) -> int:
+    """Raj and Kalyani 2017: Thompson sampling on counts that fade each round."""
+    for position in range(len(arms)):
+        arm = arms[position]
+        wins, losses = 1 + arm.faded_wins, 1 + arm.faded_losses
+        arm.score = gamma(run, wins, gamma_spread(wins)) / gamma(run, losses, gamma_spread(losses))
+    return best_scoring(arms, run)
+
+
+@policy(
+    "sliding-window-ucb", bonus=hoeffding_bonus, keys=("exploration", "window"), exploration=0.1
+)
+def sliding_window_ucb(arms: Arms, run: Run, now: Round) -> int:
+    """Garivier and Moulines 2011: UCB1 on the latest rounds alone."""
+    return ucb1(arms, run, now)
+
+
+@policy("epsilon-greedy", keys=("epsilon",))
 def epsilon_greedy(arms: Arms, run: Run, now: Round) -> int:
     """Each arm once; then any arm with probability ε, and otherwise the best estimate."""
     if now.t > len(arms) and uniform(run) < now.epsilon:

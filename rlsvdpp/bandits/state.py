@@ -1,5 +1,6 @@
 """What a policy sees: its arms, its run and the round."""
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
 
@@ -10,15 +11,16 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 ARM = np.dtype(
     [
-        ("pulls", np.int64),
+        ("pulls", np.int64),  # Those that the policy has heard of and still remembers.
         ("wins", np.int64),
         ("estimate", np.float64),
         ("width", np.float64),  # 1/√pulls
         ("score", np.float64),  # Set by a policy, for best_scoring.
-        ("memo", np.float64),  # The two memos start at 0 and are the policy's own.
+        ("memo", np.float64),  # The policy's own two numbers; 0 whenever the counts change.
         ("other_memo", np.float64),
-        ("probability", np.float64),  # The truth, which no policy may read.
-        ("gap", np.float64),  # The best arm's probability less this one's; likewise.
+        ("faded_wins", np.float64),  # For a policy that discounts.
+        ("faded_losses", np.float64),
+        ("born", np.int64),  # The round after which this arm replaced another, or 0.
     ],
     align=True,
 )
@@ -29,6 +31,9 @@ RUN = np.dtype(
         ("counter", np.uint64),  # The policy's place in its random stream.
         ("last", np.int64),  # The arm offered in the round before.
         ("regret", np.float64),
+        ("best_offers", np.int64),  # Less all the offers of the arms that are best now.
+        ("place", np.int64),  # The rows of a log that are used up,
+        ("clicks", np.int64),  # and the clicks of those that matched.
     ],
     align=True,
 )
@@ -60,6 +65,19 @@ class Round(NamedTuple):
     epsilon: float
 
 
+class Rules(NamedTuple):
+    """One policy's settings, as kernels take them."""
+
+    exploration: float
+    epsilon: float
+    discount: float
+    """1 for a policy that does not discount."""
+    window: int
+    """0 for a policy that has none."""
+    batch: int
+    delay: int
+
+
 def inlined(function: Function) -> Function:
     """A plain Python function that kernels may call, and into which it is then compiled."""
     register = register_jitable(
@@ -70,3 +88,9 @@ def inlined(function: Function) -> Function:
         no_cfunc_wrapper=True,
     )
     return cast(Function, register(function))
+
+
+@inlined
+def round_at(t: int, rules: Rules) -> Round:
+    log_t = math.log(rules.window if 0 < rules.window < t else t)
+    return Round(t, log_t, math.sqrt(rules.exploration * log_t), rules.epsilon)

@@ -1,6 +1,7 @@
 """Means and intervals over runs, in memory that does not grow with the runs."""
 
 import math
+from functools import cache
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from rlsvdpp.bandits.loop import Batch
 from rlsvdpp.runtime.arrays import Floats
 
 
+@cache
 def student_quantile(freedom: int) -> float:
     """Student's 97.5% point, to 0.1% (Abramowitz and Stegun 26.7.5), without SciPy's import."""
     if freedom <= 3:
@@ -23,11 +25,16 @@ def lai_robbins_slope(probabilities: Floats) -> float:
     return math.fsum((best - p) / max(divergence(p, best), 2 * (best - p) ** 2) for p in worse)
 
 
+def margin(variance: float, count: int) -> float | None:
+    """Half the 95% interval of a mean of `count` values, which one value cannot give."""
+    return student_quantile(count - 1) * math.sqrt(variance / count) if count > 1 else None
+
+
 class Summary:
     """One policy's batches, pooled by Chan, Golub and LeVeque's update."""
 
     def __init__(self, n_marks: int) -> None:
-        self.runs = self.wins = self.best_pulls = 0
+        self.runs = self.wins = self.best_offers = 0
         self.regret = np.zeros(n_marks)
         self.squares = np.zeros(n_marks)
 
@@ -38,14 +45,12 @@ class Summary:
         self.squares += batch.regrets.var(axis=1) * count + shift**2 * self.runs * share
         self.regret += shift * share
         self.runs += count
-        self.wins += int(batch.arms["wins"].sum())
-        self.best_pulls += int(batch.arms["pulls"][batch.arms["gap"] == 0].sum())
+        self.wins += int(batch.coins["accepted"].sum())
+        best_now = batch.coins["offered"][batch.coins["gap"] == 0]
+        self.best_offers += int(batch.runs["best_offers"].sum() + best_now.sum())
 
-    def regret_at(self, mark: int) -> dict[str, float | None]:
-        """The mean and its 95% interval, which one run cannot give."""
+    def regret_at(self, mark: int) -> tuple[float, float | None, float | None]:
+        """The mean and its 95% interval."""
         mean = float(self.regret[mark])
-        if self.runs == 1:
-            return {"regret": mean, "regret_low": None, "regret_high": None}
-        error = math.sqrt(self.squares[mark] / (self.runs - 1) / self.runs)
-        margin = student_quantile(self.runs - 1) * error
-        return {"regret": mean, "regret_low": max(mean - margin, 0.0), "regret_high": mean + margin}
+        half = margin(self.squares[mark] / max(self.runs - 1, 1), self.runs)
+        return (mean, None, None) if half is None else (mean, max(mean - half, 0.0), mean + half)

@@ -11,6 +11,7 @@ import typer
 from typer.core import TyperCommand
 
 from rlsvdpp import __version__
+from rlsvdpp.cli.bandit_logs import bandit_next, bandit_replay
 from rlsvdpp.cli.bandit_sim import bandit_sim
 from rlsvdpp.cli.download import download
 from rlsvdpp.cli.evaluate import evaluate, runs, split
@@ -86,6 +87,8 @@ for _command in (
     split,
     runs,
     bandit_sim,
+    bandit_next,
+    bandit_replay,
     predict,
     recommend,
 ):

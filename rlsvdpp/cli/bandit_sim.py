@@ -5,18 +5,27 @@ from typing import Annotated
 from typer import Option
 
 from rlsvdpp.cli import options
-from rlsvdpp.cli.terminal import progress_display
 from rlsvdpp.runtime.errors import InputError
-from rlsvdpp.runtime.progress import notes
 
-_POLICIES = "ucb1, ucb-tutorial, ucb-tuned, kl-ucb, thompson, epsilon-greedy or random"
+POLICIES = (
+    "ucb1, ucb-tuned, kl-ucb, sliding-window-ucb, thompson, discounted-thompson, epsilon-greedy, "
+    "random, or a plug-in's function or class"
+)
+_FOR_USERS = "For new users: local-gaussian, gaussian-posterior, linucb, linear-thompson, popular"
+
+
+def policy_names(given: list[str] | None) -> list[str] | None:
+    """Each --policy may be a list, but an item's id keeps its commas."""
+    lists = [[text] if text.startswith("item:") else text.split(",") for text in given or []]
+    return [name.strip() for names in lists for name in names if name.strip()] if given else None
 
 
 def bandit_sim(
     rounds: Annotated[int | None, Option("--T", "-T", help="Rounds (customers) in a run.")] = None,
     arms: Annotated[int | None, Option("--N", "-N", help="Arms (dishes or items).")] = None,
     policy: Annotated[
-        list[str] | None, Option("--policy", metavar="NAME", help=f"{_POLICIES}. Repeatable.")
+        list[str] | None,
+        Option(metavar="NAME", help=f"ucb-tutorial, {POLICIES}. {_FOR_USERS}. Repeatable."),
     ] = None,
     runs: Annotated[int | None, Option("--runs", help="Seeded runs to average over.")] = None,
     probs: Annotated[
@@ -28,7 +37,20 @@ def bandit_sim(
     epsilon: Annotated[
         float | None, Option("--epsilon", help="How often epsilon-greedy explores.")
     ] = None,
-    data: options.DataOption = None,
+    batch: Annotated[int | None, Option(metavar="B", help="Policies learn every B rounds.")] = None,
+    delay: Annotated[int | None, Option(metavar="D", help="Feedback is D rounds late.")] = None,
+    drift: Annotated[
+        float | None, Option(metavar="P", help="Each arm's chance of a new probability each round.")
+    ] = None,
+    lifetime: Annotated[
+        float | None, Option(metavar="L", help="New arms replace old after L rounds on average.")
+    ] = None,
+    world: Annotated[
+        str | None, Option(metavar="NAME", help="arms, or users: new users from --data.")
+    ] = None,
+    data: Annotated[
+        str | None, Option(metavar="FILE", help="Ratings, a click log, or a MovieLens set's name.")
+    ] = None,
     threshold: Annotated[
         float | None, Option("--threshold", help="With --data: the lowest rating that is a click.")
     ] = None,
@@ -36,12 +58,14 @@ def bandit_sim(
         int | None, Option("--pool", help="With --data: draw from this many most rated items.")
     ] = None,
     curves: Annotated[
-        bool, Option("--curves", help="Write the regret curves as CSV into the run's folder.")
+        bool, Option("--curves", help="Write the curves as CSV into the run's folder.")
     ] = False,
     trace: Annotated[
         bool, Option("--trace", help="Write the first run's rounds as CSV into the run's folder.")
     ] = False,
     plot: options.PlotOption = False,
+    plugin: options.PluginOption = None,
+    name: options.NameOption = None,
     config_name: options.ConfigOption = None,
     assignments: options.SetOption = None,
     seed: options.SeedOption = None,
@@ -56,18 +80,24 @@ def bandit_sim(
     Example:
       rlsvdpp bandit-sim --T 1000 --N 10
       rlsvdpp bandit-sim --probs 0.3,0.5,0.6 --policy ucb1 --policy kl-ucb --plot
-      rlsvdpp bandit-sim --config bandit-ml1m.yaml
+      rlsvdpp bandit-sim --config bandit-videos.yaml --batch 500
+      rlsvdpp bandit-sim --config bandit-users.yaml
     """
     if probs is not None and (data, threshold, pool) != (None, None, None):
         raise InputError("--probs gives the arms, so leave out --data, --threshold and --pool.")
     given = {
         "bandit.T": rounds,
         "bandit.N": arms,
-        "bandit.policy": ",".join(policy) if policy else None,
+        "bandit.policy": policy_names(policy),
         "bandit.runs": runs,
         "bandit.probs": probs,
         "bandit.exploration": exploration,
         "bandit.epsilon": epsilon,
+        "bandit.batch": batch,
+        "bandit.delay": delay,
+        "bandit.drift": drift,
+        "bandit.lifetime": lifetime,
+        "bandit.world": world,
         "bandit.threshold": threshold,
         "bandit.pool": pool,
         "bandit.curves": curves or None,
@@ -78,27 +108,8 @@ def bandit_sim(
     # An option that chooses the arms wins over the config's way of choosing them.
     cleared = ["bandit.N="] if probs is not None else ["bandit.probs="] if data else []
     config = options.build_config(config_name, cleared + (assignments or []), given)
-    if epsilon is not None and "epsilon-greedy" not in config.bandit.policy:
-        notes.info("--epsilon has no effect without --policy epsilon-greedy.")
+    with options.session(config_name, data_dir, work_dir, jobs, plugin, name, plot) as session:
+        from rlsvdpp.api.bandits import simulate_bandits
 
-    from rlsvdpp.bandits.simulation import simulate
-    from rlsvdpp.report.bandit_tables import bandit_report, write_curves, write_trace
-    from rlsvdpp.report.output import print_report
-    from rlsvdpp.runner.runs import record_run
-
-    with progress_display() as progress:
-        simulation = simulate(config, data_dir, progress, jobs)
-    report = bandit_report(simulation)
-    folder = record_run(
-        work_dir, "bandit-sim", "run", config, {"results": report.results, **report.details}
-    )
-    if config.bandit.curves:
-        write_curves(simulation, folder / "curves.csv")
-    if config.bandit.trace:
-        with progress_display() as progress:
-            write_trace(simulation, folder / "trace.csv", progress)
-    if plot:
-        from rlsvdpp.report.bandit_figures import draw_bandit_figures
-
-        draw_bandit_figures(simulation, folder)
-    print_report(report, output_format)
+        report = simulate_bandits(config, session)
+    options.show(report, output_format)

@@ -1,6 +1,6 @@
 """The config's `bandit` section."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta
 
@@ -9,19 +9,35 @@ from rlsvdpp.config.section import Section
 MAX_ROUNDS = 1_000_000_000
 MAX_ARMS = 100_000
 MAX_RUNS = 10_000_000
+MAX_LAG = 1_000_000
+MAX_PICKS = 200
 
 Probability = Annotated[float, Meta(ge=0, le=1)]
 
 
 class BanditConfig(Section, frozen=True):
-    T: Annotated[int, Meta(ge=1, le=MAX_ROUNDS)] = 1000
+    world: Literal["arms", "users"] = "arms"
+    T: Annotated[int, Meta(ge=1, le=MAX_ROUNDS)] | None = None
+    """None means 1,000 rounds, or 40 picks for each new user."""
     N: Annotated[int, Meta(ge=1, le=MAX_ARMS)] | None = None
     """None means as many as `probs` lists, or else 10."""
     runs: Annotated[int, Meta(ge=1, le=MAX_RUNS)] | None = None
     """None means 1,000, falling to 10 as T × N grows from a million to a hundred million."""
-    policy: tuple[str, ...] = ("ucb1", "thompson", "random")
-    exploration: Annotated[float, Meta(ge=0, le=1e6)] = 2.0
+    policy: tuple[str, ...] | None = None
+    """None means the command's own list."""
+    exploration: Annotated[float, Meta(ge=0, le=1e6)] | None = None
+    """None means the policy's own, or for new users the best on validation users."""
+    noise: Annotated[float, Meta(ge=0.01, le=1e6)] | None = None
+    """Of a new user's answers, against the items' variance. None means the best on validation."""
     epsilon: Probability = 0.1
+    discount: Annotated[float, Meta(gt=0, le=1)] = 0.997
+    window: Annotated[int, Meta(ge=1, le=MAX_LAG)] = 500
+    batch: Annotated[int, Meta(ge=1, le=MAX_LAG)] = 1
+    delay: Annotated[int, Meta(ge=0, le=MAX_LAG)] = 0
+    drift: Probability = 0.0
+    lifetime: Annotated[float, Meta(ge=1, le=1e300)] | None = None
+    rates: tuple[Probability, Probability] = (0.0, 1.0)
+    """The range of synthetic arms' probabilities."""
     probs: tuple[Probability, ...] | None = None
     threshold: Annotated[float, Meta(ge=-1e300, le=1e300)] | None = None
     """None means three quarters of the way up the rating scale."""
@@ -31,10 +47,24 @@ class BanditConfig(Section, frozen=True):
     """Write curves.csv into the run's folder."""
     trace: bool = False
     """Write trace.csv, every round of the first run, into the run's folder."""
+    uniform: bool = False
+    """A log without propensities showed every item with the same chance."""
+    impressions: Annotated[int, Meta(ge=1, le=1_000_000)] = 1
+    """How many bandit-next fills."""
+    new: tuple[str | int, ...] = ()
+    """Items that bandit-next may show although the log lacks them."""
+    floor: Probability = 0.0
+    """The share of impressions that bandit-next spreads evenly."""
 
     def __post_init__(self) -> None:
-        if not self.policy:
+        if self.policy == ():
             raise ValueError("policy needs at least one name")
+        if self.rates[0] > self.rates[1]:
+            raise ValueError("rates must be the lowest and then the highest, as in [0.01, 0.05]")
+        if self.world == "users":
+            if self.rounds > MAX_PICKS:
+                raise ValueError(f"T is the picks for each new user, at most {MAX_PICKS}")
+            return
         if self.probs is not None:
             count = len(self.probs)
             if not 1 <= count <= MAX_ARMS:
@@ -48,12 +78,13 @@ class BanditConfig(Section, frozen=True):
             raise ValueError(f"a pool of {self.pool} items cannot fill N = {self.n_arms} arms")
 
     @property
+    def rounds(self) -> int:
+        return self.T or (40 if self.world == "users" else 1000)
+
+    @property
     def n_arms(self) -> int:
         return len(self.probs) if self.probs else self.N or 10
 
     @property
     def n_runs(self) -> int:
-        return self.runs or min(1000, max(10, 10**9 // (self.T * self.n_arms)))
-
-    def click_threshold(self, lowest: float, highest: float) -> float:
-        return 0.25 * lowest + 0.75 * highest if self.threshold is None else self.threshold
+        return self.runs or min(1000, max(10, 10**9 // (self.rounds * self.n_arms)))

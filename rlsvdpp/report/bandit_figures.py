@@ -1,67 +1,128 @@
-"""Regret curves, and each arm's estimate and confidence bound."""
+"""Curves with their intervals, each arm's estimate and bound, and a log's estimates."""
 
+from collections.abc import Sequence
+from itertools import cycle
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-from matplotlib.figure import Figure
+from matplotlib.axes import Axes
 
 from rlsvdpp.bandits.simulation import Simulation
-from rlsvdpp.report.bandit_tables import arm_label, shown_arms
+from rlsvdpp.report.bandit_tables import arm_label, conditions, rows_of, shown_arms
 from rlsvdpp.report.figures import new_figure, save_figure
+from rlsvdpp.report.output import Row
 from rlsvdpp.report.text import terminal_text
+from rlsvdpp.report.wording import setting
+
+if TYPE_CHECKING:
+    from rlsvdpp.bandits.replay import Estimate
 
 
-def draw_bandit_figures(simulation: Simulation, folder: Path) -> None:
-    save_figure(_regret_figure(simulation), folder / "regret.png")
-    save_figure(_arms_figure(simulation), folder / "arms.png")
+def _draw_curves(axes: Axes, rows: Sequence[Row], x: str, y: str, marker: str = "") -> None:
+    """A line and a band for each policy."""
+    styles = cycle(["-", "--", "-.", ":"])  # So that no line hides another.
+    for policy in dict.fromkeys(row["policy"] for row in rows):
+        own = [row for row in rows if row["policy"] == policy]
+        along, mean, low, high = (
+            np.array([row[key] for row in own], float) for key in (x, y, f"{y}_low", f"{y}_high")
+        )
+        (line,) = axes.plot(along, mean, marker + next(styles), label=policy.replace("$", r"\$"))
+        axes.fill_between(along, low, high, color=line.get_color(), alpha=0.25, linewidth=0)
+    axes.set(xlabel=x.capitalize(), ylabel=y.capitalize())
+    axes.grid(alpha=0.3)
 
 
-def _regret_figure(simulation: Simulation) -> Figure:
+def draw_simulation(simulation: Simulation, folder: Path) -> None:
     settings = simulation.config.bandit
-    title = f"Mean regret with 95% bands (N = {settings.n_arms:,}, runs = {settings.n_runs:,})"
-    figure = new_figure(title, 10, 4.5)
-    linear, logarithmic = figure.subplots(1, 2)
-    for axes in (linear, logarithmic):
-        for result in simulation.results:
-            rows = [row for row in simulation.curves if row["policy"] == result["policy"]]
-            rounds, mean, low, high = (
-                np.array([row[key] for row in rows], float)
-                for key in ("round", "regret", "regret_low", "regret_high")
-            )
-            (line,) = axes.plot(rounds, mean, label=result["policy"])
-            axes.fill_between(rounds, low, high, color=line.get_color(), alpha=0.25, linewidth=0)
-        if slope := simulation.lai_robbins_slope:
-            axes.plot(rounds, slope * np.log(rounds), "k--", label="Lai-Robbins asymptote")
-        axes.set(xlabel="Round", ylabel="Regret")
-        axes.grid(alpha=0.3)
-    # Nearly equal arms can put the asymptote far above every curve.
-    highest = max(row["regret"] for row in simulation.results)
-    linear.set_ylim(0, min(linear.get_ylim()[1], 2 * highest) or None)
+    sizes = [
+        f"N = {simulation.source.n_arms:,}",
+        f"{settings.n_runs:,} runs",
+        *conditions(settings),
+    ]
     # Random play grows in a straight line, which would flatten every other curve.
-    learners = [row["regret"] for row in simulation.results if row["policy"] != "random"]
-    top = 1.2 * max(learners, default=0) or None
-    logarithmic.set(xscale="log", ylim=(0, top), xlabel="Round (logarithmic)")
-    linear.legend()
-    return figure
+    learners = [result.regret for result in simulation.results if result.policy != "random"]
+    for name in ("regret", "regret-log"):
+        figure = new_figure(f"Mean regret with 95% bands ({', '.join(sizes)})", 6.5, 4.5)
+        axes = figure.subplots()
+        _draw_curves(axes, rows_of(simulation.curves), "round", "regret")
+        top = axes.get_ylim()[1]  # Nearly equal arms can put the asymptote far above every curve.
+        if slope := simulation.lai_robbins_slope:
+            rounds = sorted({point.round for point in simulation.curves})
+            axes.plot(rounds, slope * np.log(rounds), "k--", label="Lai-Robbins asymptote")
+            top = min(axes.get_ylim()[1], 2 * top)
+        if name == "regret-log":
+            top = 1.2 * max(learners, default=0) or top
+            axes.set(xscale="log", xlabel="Round (logarithmic)")
+        axes.set_ylim(0, top)
+        axes.legend()
+        save_figure(figure, folder / f"{name}.png")
+    _draw_arms(simulation, folder)
 
 
-def _arms_figure(simulation: Simulation) -> Figure:
-    rows = shown_arms(simulation)
-    title = f"One run of {rows[0]['policy']}, after {simulation.config.bandit.T:,} rounds"
-    figure = new_figure(title, 8, 2 + 0.3 * len(rows))
+def _draw_arms(simulation: Simulation, folder: Path) -> None:
+    arms = shown_arms(simulation)
+    title = f"One run of {arms[0].policy}, after {simulation.config.bandit.rounds:,} rounds"
+    figure = new_figure(title, 8, 2 + 0.3 * len(arms))
     axes = figure.subplots()
-    truth, estimate, bonus = (
-        np.array([row[key] for row in rows], float) for key in ("probability", "estimate", "bonus")
-    )
-    places = np.arange(len(rows))
+    truth, estimate, bonus = np.array([(a.probability, a.estimate, a.bonus) for a in arms], float).T
+    places = np.arange(len(arms))
     axes.plot(estimate, places, "o", color="C0", label="Estimate")
     if np.isfinite(bonus).any():
         axes.hlines(places, estimate, estimate + bonus, color="C0")
         axes.plot(estimate + bonus, places, "|", color="C0", markersize=12, label="Upper bound")
     axes.plot(truth, places, "x", color="C3", label="True probability")
-    labels = [f"{terminal_text(arm_label(row))} ({row['offered']:,}×)" for row in rows]
+    labels = [f"{terminal_text(arm_label(a.arm, a.title))} ({a.offered:,}×)" for a in arms]
     axes.set_yticks(places, labels, parse_math=False)
     axes.set(xlabel="Probability of acceptance", ylabel="Arm (times offered)")
     axes.invert_yaxis()
     figure.legend(loc="outside lower center", ncols=3)
-    return figure
+    save_figure(figure, folder / "arms.png")
+
+
+def draw_rewards(curves: Sequence[Row], title: str, folder: Path) -> None:
+    figure = new_figure(terminal_text(title), 6.5, 4.5)
+    axes = figure.subplots()
+    _draw_curves(axes, curves, "round", "reward")
+    axes.set(xlabel="Picks", ylabel="Likes so far, with 95% bands")
+    axes.legend()
+    save_figure(figure, folder / "reward.png")
+
+
+def draw_sweep(rows: Sequence[Row], keys: Sequence[str], folder: Path) -> None:
+    """Against the first key, with a line for each policy and each value of the other keys."""
+    x, y = keys[0], "regret" if "regret" in rows[0] else "reward"
+    values = list(dict.fromkeys(row[x] for row in rows))
+    numeric = all(isinstance(value, int | float) for value in values)
+    lines = [
+        {
+            **row,
+            "policy": ", ".join([row["policy"], *(f"{k} {setting(row[k])}" for k in keys[1:])]),
+            "x": row[x] if numeric else values.index(row[x]),
+        }
+        for row in rows
+    ]
+    figure = new_figure(f"Mean {y} with 95% bands", 6.5, 4.5)
+    axes = figure.subplots()
+    _draw_curves(axes, sorted(lines, key=lambda line: line["x"]), "x", y, marker="o")
+    if numeric and max(values) >= 20 * (least := min(filter(None, values), default=np.inf)):
+        axes.set_xscale("symlog", linthresh=least)
+    labels = [terminal_text(f"{v:g}" if numeric else setting(v) or "none") for v in values]
+    axes.set_xticks(values if numeric else range(len(values)), labels, parse_math=False)
+    axes.set(xlabel=x)
+    axes.legend()
+    save_figure(figure, folder / "sweep.png")
+
+
+def draw_estimates(estimates: Sequence["Estimate"], title: str, folder: Path) -> None:
+    figure = new_figure(terminal_text(title), 6.5, 1.5 + 0.4 * len(estimates))
+    axes, places = figure.subplots(), range(len(estimates))
+    value, low, high = np.array([(e.value, e.value_low, e.value_high) for e in estimates], float).T
+    axes.hlines(places, low, high)
+    axes.plot(value, places, "o")
+    labels = [terminal_text(f"{arm_label(e.policy)} ({e.estimator})") for e in estimates]
+    axes.set_yticks(places, labels, parse_math=False)
+    # One interval that spans everything must not squeeze the others into a dot.
+    axes.set_xlim(0, min(1.05 * high.max(), 3 * np.nanmax([*value, high.min()])))
+    axes.set(xlabel="Click rate, with 95% intervals", ylim=(len(estimates) - 0.5, -0.5))
+    save_figure(figure, folder / "estimates.png")

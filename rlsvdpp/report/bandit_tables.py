@@ -1,42 +1,64 @@
-"""A bandit simulation's tables and CSV files."""
+"""The tables and CSV files of simulations."""
 
 import math
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from rlsvdpp.bandits.simulation import Rows, Simulation
-from rlsvdpp.report.output import Report, Table, csv_lines
+from rlsvdpp.bandits.simulation import ArmResult, Result, Simulation
+from rlsvdpp.config.bandit import BanditConfig
+from rlsvdpp.report.output import Report, Row, Table
 from rlsvdpp.report.text import csv_field
-from rlsvdpp.runtime.files import atomic_write, write_text
+from rlsvdpp.runtime.files import atomic_write
 from rlsvdpp.runtime.progress import Progress, notes
+
+if TYPE_CHECKING:
+    from rlsvdpp.bandits.new_users import UserResult
 
 MAX_ARMS_SHOWN = 30
 
 
-def shown_arms(simulation: Simulation) -> Rows:
+def rows_of(records: Iterable[Any]) -> list[Row]:
+    return [vars(record) for record in records]
+
+
+def shown_arms(simulation: Simulation) -> list[ArmResult]:
     """The first policy's first run; of many arms, those offered most."""
-    rows = simulation.first_run[: simulation.source.n_arms]
-    if len(rows) > MAX_ARMS_SHOWN:
-        return sorted(rows, key=lambda row: -row["offered"])[:MAX_ARMS_SHOWN]
-    return rows
+    arms = simulation.first_run[: simulation.source.n_arms]
+    if len(arms) > MAX_ARMS_SHOWN:
+        return sorted(arms, key=lambda arm: -arm.offered)[:MAX_ARMS_SHOWN]
+    return arms
 
 
-def arm_label(row: dict[str, str]) -> str:
-    label = f"{row['arm']} {row['title'] or ''}".strip()
+def arm_label(item: str, title: str | None = None) -> str:
+    label = f"{item} {title or ''}".strip()
     return label if len(label) <= 30 else label[:29] + "…"
+
+
+def span(low: float | None, high: float | None, form: str) -> str:
+    return "-" if low is None or high is None else f"{low:{form}} to {high:{form}}"
+
+
+def conditions(settings: BanditConfig) -> list[str]:
+    """How the world differs from the plain one."""
+    plain = BanditConfig()
+    given = {key: getattr(settings, key) for key in ("batch", "delay", "drift", "lifetime")}
+    return [f"{key} {value:,.10g}" for key, value in given.items() if value != getattr(plain, key)]
 
 
 def bandit_report(simulation: Simulation) -> Report:
     settings = simulation.config.bandit
     details = {
-        "T": settings.T,
-        "N": settings.n_arms,
+        "T": settings.rounds,
+        "N": simulation.source.n_arms,
         "runs": settings.n_runs,
         "seed": simulation.config.seed,
         "arms": simulation.source.description,
         "lai_robbins_slope": simulation.lai_robbins_slope,
-        "first_run": simulation.first_run,
+        "first_run": rows_of(simulation.first_run),
     }
-    return Report(simulation.results, [_run_table(simulation), _policy_table(simulation)], details)
+    tables = [_run_table(simulation), policy_table(simulation.results, settings)]
+    return Report(rows_of(simulation.results), tables, details)
 
 
 def _share(value: float | None) -> str:
@@ -44,51 +66,79 @@ def _share(value: float | None) -> str:
 
 
 def _run_table(simulation: Simulation) -> Table:
-    settings, rows = simulation.config.bandit, shown_arms(simulation)
-    accepted = sum(row["accepted"] for row in simulation.first_run[: settings.n_arms])
+    settings, arms, size = (
+        simulation.config.bandit,
+        shown_arms(simulation),
+        simulation.source.n_arms,
+    )
+    accepted = sum(arm.accepted for arm in simulation.first_run[:size])
     remarks = [
-        f"Total accepted: {accepted:,} of {settings.T:,}.",
+        f"Total accepted: {accepted:,} of {settings.rounds:,}.",
         f"Arms: {simulation.source.description}.",
     ]
-    if len(rows) < settings.n_arms:
-        remarks.append(f"These {len(rows)} were offered most; --format json has every arm.")
+    if settings.drift or settings.lifetime:
+        remarks.append(
+            "Arms changed: probabilities are the last ones, and offers are over all rounds."
+        )
+    if len(arms) < size:
+        remarks.append(f"These {len(arms)} were offered most; --format json has every arm.")
     cells = [
         [
-            arm_label(row),
-            *(_share(row[key]) for key in ("probability", "estimate", "bonus")),
-            f"{row['offered']:,}",
+            arm_label(arm.arm, arm.title),
+            *map(_share, (arm.probability, arm.estimate, arm.bonus)),
+            f"{arm.offered:,}",
         ]
-        for row in rows
+        for arm in arms
     ]
     kind = "Item" if simulation.source.ids else "Dish"
     headings = [kind, "True probability", "Estimate", "Bonus", "Offered"]
-    title = f"One run of {rows[0]['policy']} (T = {settings.T:,}, N = {settings.n_arms:,})"
+    title = f"One run of {arms[0].policy} (T = {settings.rounds:,}, N = {size:,})"
     return Table(title, headings, cells, notes=remarks)
 
 
-def _policy_table(simulation: Simulation) -> Table:
-    runs = simulation.config.bandit.n_runs
+def policy_table(results: Sequence[Result], settings: BanditConfig) -> Table:
     cells = [
         [
-            row["policy"],
-            f"{row['regret']:,.1f}",
-            f"{row['regret_low']:,.1f} to {row['regret_high']:,.1f}" if runs > 1 else "-",
-            f"{row['reward']:,.1f}",
-            f"{row['best_arm_rate']:.1%}",
+            result.policy,
+            f"{result.regret:,.1f}",
+            span(result.regret_low, result.regret_high, ",.1f"),
+            f"{result.reward:,.1f}",
+            f"{result.best_arm_rate:.1%}",
         ]
-        for row in simulation.results
+        for result in results
     ]
+    runs = settings.n_runs
+    title = f"Mean of {runs:,} runs" if runs > 1 else "That run, for each policy"
     return Table(
-        f"Mean of {runs:,} runs" if runs > 1 else "That run, for each policy",
+        ", ".join([title, *conditions(settings)]),
         ["Policy", "Regret", "95% interval", "Reward", "Best arm chosen"],
         cells,
         notes=["Regret is the expected reward lost by not always offering the best arm."],
     )
 
 
-def write_curves(simulation: Simulation, path: Path) -> None:
-    write_text(path, "".join(csv_lines(simulation.curves)))
-    notes.info("Regret curves: %s", path)
+def user_table(results: Sequence["UserResult"], title: str) -> Table:
+    cells = [
+        [
+            result.policy,
+            f"{result.reward:.2f} ± {result.reward_high - result.reward:.2f}",
+            _gain(result.gain, result.gain_high) if result.policy != "popular" else "-",
+            _gain(result.exploring, result.exploring_high),
+            *("-" if v is None else f"{v:g}" for v in (result.exploration, result.noise)),
+        ]
+        for result in results
+    ]
+    remarks = [
+        "Reward is the mean number of picks that a user liked; ± gives 95% intervals over users.",
+        "From exploring: the gain over the same model when it always shows its best guess.",
+        "α and the noise are as set, or else the best on validation users.",
+    ]
+    headings = ["Policy", "Reward", "Over popular", "From exploring", "α", "Noise"]
+    return Table(title, headings, cells, notes=remarks)
+
+
+def _gain(mean: float | None, high: float | None) -> str:
+    return "-" if mean is None or high is None else f"{mean:+.2f} ± {high - mean:.2f}"
 
 
 def write_trace(simulation: Simulation, path: Path, progress: Progress) -> None:

@@ -37,10 +37,20 @@ def _hashed(counter: Any) -> Any:
 
 
 @inlined
-def reward_luck(run: Run, arm: int, pulls: int) -> float:
+def _fraction(counter: Any) -> float:
+    return (_hashed(counter) >> 11) * 2.0**-53 + 0.5
+
+
+@inlined
+def reward_draw(run: Run, arm: int, offers: int) -> float:
     """A uniform number in [0, 1) that every policy meets at the same offer of the same arm."""
-    bits = _hashed(run.reward_key + np.uint64((arm << 32) + pulls) * _STRIDE)
-    return (bits >> 11) * 2.0**-53 + 0.5
+    return _fraction(run.reward_key + np.uint64((arm << 32) + offers) * _STRIDE)
+
+
+@inlined
+def change_draw(run: Run, arm: int, t: int, which: int) -> float:
+    """The first or second of an arm's two numbers after round t. No reward uses their counters."""
+    return _fraction(run.reward_key - np.uint64((arm << 32) + 2 * t + which) * _STRIDE)
 
 
 @inlined
@@ -53,7 +63,7 @@ def start_round(run: Run, t: int) -> None:
 def uniform(run: Run) -> float:
     """The policy's next random number in [0, 1)."""
     run.counter += _STRIDE
-    return (_hashed(run.counter) >> 11) * 2.0**-53 + 0.5
+    return _fraction(run.counter)
 
 
 @inlined
