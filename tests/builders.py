@@ -16,6 +16,7 @@ from rlsvdpp.runner.plans import make_plan
 from rlsvdpp.runner.worker import Worker
 
 COMMAND = [sys.executable, "-m", "rlsvdpp"]
+QUICK_SEQUENCE = {"n_networks": 1, "n_epochs": 1}
 QUICK_BAYES = {"n_factors": 4, "n_sweeps": 8}
 
 

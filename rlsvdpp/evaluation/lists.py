@@ -55,7 +55,8 @@ class Lister:
             self._liking.fold_in(plain, queries, np.flatnonzero(fresh))
         if explore:
             ratings = plain + explore * self.base.scorer.uncertainty_all_items(queries.users, times)
-        scores = self._liking.of(ratings, slice(None)) if order == "liking" else ratings
+        weights = self._liking.weights(queries) if order == "liking" else ()
+        scores = self._liking.of(ratings, *weights) if weights else ratings
         if self.corrector is None:
             return self.best(scores, queries.history, n, barred)
         alike = getattr(self.corrector, "shifts_items_alike", False)
@@ -65,7 +66,8 @@ class Lister:
         # A fresh history has moved the ratings already, and would count twice.
         offsets = self._offsets(queries, times, rows, listed, plain[rows, listed], alike)
         moved = ratings[rows, listed] + (offsets if fresh is None else offsets * ~fresh[rows])
-        scores[items >= 0] = self._liking.of(moved, listed) if order == "liking" else moved
+        own = [each[rows, listed] for each in weights]
+        scores[items >= 0] = self._liking.of(moved, *own) if own else moved
         best = np.argsort(-scores, kind="stable")[:, :n]
         return np.take_along_axis(items, best, 1), np.take_along_axis(scores, best, 1)
 

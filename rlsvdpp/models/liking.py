@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from rlsvdpp.datasets.history import ListQueries
+from rlsvdpp.models.exposure import Exposure
 from rlsvdpp.models.fitted import Fitted
 from rlsvdpp.runtime.arrays import Array, Codes, Floats
 from rlsvdpp.runtime.seeds import random_stream
@@ -12,6 +13,7 @@ from rlsvdpp.runtime.seeds import random_stream
 _NOISE = 0.8
 """A rating's standard deviation around its prediction, as a share of all ratings'."""
 _LOGISTIC_SLOPE = 1.7  # The logistic curve that is nearest to the normal one.
+_HALF_TRUST = 20
 _SAMPLED_USERS = 256
 
 
@@ -19,15 +21,31 @@ class Liking:
     def __init__(self, base: Fitted, relevant: float) -> None:
         self._base, self._relevant = base, relevant
         self._noise = _NOISE * float(base.train.values.std()) or 1.0
-        self._counts = np.bincount(base.train.items).astype(np.float64)
 
-    def of(self, ratings: Floats, items: Codes | slice) -> Floats:
-        """The share of users who rated each item × the chance that this rating is a like."""
+    def weights(self, queries: ListQueries) -> tuple[Floats, Floats]:
+        """What `of` needs for each query and item."""
+        exposure, like_rates = self._statistics
+        lengths = (queries.history.stop - queries.history.first)[:, None]
+        trust = lengths / (lengths + _HALF_TRUST)
+        chances = exposure.of(queries)
+        return chances * ((1 - trust) * like_rates), np.multiply(chances, trust, out=chances)
+
+    def of(self, ratings: Floats, floor: Floats, slope: Floats) -> Floats:
+        """The chance that the user rates the item × the chance that this rating is a like.
+
+        The latter goes from the item's share of likes to the model's word as the history grows.
+        """
         logits = np.subtract(max(self._relevant, self._base.scale[0]), ratings)
         logits *= _LOGISTIC_SLOPE / self._noise
         odds = np.exp(logits.clip(-50, 50, out=logits), out=logits)
         odds += 1
-        return np.divide(self._counts[items] / self._base.train.n_users, odds, out=odds)
+        return np.add(np.divide(slope, odds, out=odds), floor, out=odds)
+
+    @cached_property
+    def _statistics(self) -> tuple[Exposure, Floats]:
+        train = self._base.train
+        likes = np.bincount(train.items, train.values >= self._relevant)
+        return Exposure(train), likes / np.bincount(train.items)
 
     def fold_in(self, ratings: Floats, queries: ListQueries, fresh: Array) -> None:
         """Move the `fresh` rows of predicted ratings by what their histories add to training.

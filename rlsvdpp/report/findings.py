@@ -174,7 +174,10 @@ def _protocol(evaluation: Evaluation, sizes: dict[str, float]) -> Iterator[str]:
         f"{counted(sizes['users_left_out'], 'user')} had none."
     )
     if plan.uses("ranking.order") and config.ranking.order == "liking":
-        yield "Rating models rank by popularity × the chance of a like."
+        yield (
+            "Rating models rank by the chance of a like × how often similar users rate the item; "
+            "most of their NDCG comes from the latter."
+        )
     if config.ranking.query_time:
         yield "Models were told the time of each user's first held-out item."
     if config.split.kind in ("user-time", "last"):
