@@ -8,19 +8,19 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from rlsvdpp.config.bayes import BayesConfig
 from rlsvdpp.config.data import DataConfig
 from rlsvdpp.config.schema import SplitConfig
 from rlsvdpp.datasets.ratings import Pairs, canonical_ratings
 from rlsvdpp.datasets.sources import load_ratings
 from rlsvdpp.datasets.splits import cut_validation
 from rlsvdpp.models.bayes import BayesModel, fit_bayes, memory_needed
+from rlsvdpp.models.bayes.estimator import Bayes
 
 DAY = 86_400
 
 
 def fit(train, seed=0, threads=1, on_step=lambda done, total: None, **settings):
-    return fit_bayes(train, BayesConfig(**{"n_sweeps": 40} | settings), seed, threads, on_step)
+    return fit_bayes(train, Bayes(**{"n_sweeps": 40} | settings), seed, threads, on_step)
 
 
 def ratings_of(users, items, values, times=None):
@@ -258,7 +258,7 @@ def test_the_memory_estimate_covers_the_peak(stars, model):
     fit(stars, n_sweeps=4)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < memory_needed(len(stars), stars.n_users, stars.n_items, BayesConfig()) < 5 * peak
+    assert peak < memory_needed(len(stars), stars.n_users, stars.n_items, Bayes()) < 5 * peak
 
 
 def test_movielens_100k_validation_part(real_data):

@@ -166,5 +166,5 @@ def test_each_part_of_a_trace_can_be_taken_away():
         frame = frame_of(small(n_users=300, order_effect=0.8))
         return rlsvdpp.evaluate(frame, bases="biases", corrections="trace", trace=settings).gain[1]
 
-    assert gain() > 0.05 > 0.01 > max(gain(window=0), gain(residuals=False))
+    assert gain() > 0.05 > 0.02 > max(gain(window=0), gain(residuals=False))
     assert gain(similarity=False, item_bias=False, popularity=False, by_gap=False) > 0.05

@@ -75,7 +75,10 @@ class _Factorisation(Estimator):
         epochs = sgd_epochs(algorithm, visits, train.values.mean() / unit, random)
         for epoch, (pu, qi, yj) in enumerate(epochs, 1):
             context.on_step(epoch, algorithm.n_epochs)
-            yield epoch, partial(_model, train, algorithm, unit, pu.copy(), qi, yj)
+            yield (
+                epoch,
+                lambda pu=pu, qi=qi, yj=yj: _model(train, algorithm, unit, pu.copy(), qi, yj),
+            )
 
     def memory(self, train: Ratings) -> float:
         return 20 * len(train) + 16 * (self.n_factors or 100) * (train.n_users + 2 * train.n_items)
@@ -135,9 +138,12 @@ def _model(
 
 @kernel
 def _add_implicit(starts: Indices, items: Codes, y: Floats, w: Floats) -> None:
+    total = np.empty(w.shape[1])
     for u in range(len(w)):
-        norm = 1 / np.sqrt(starts[u + 1] - starts[u])
-        for row in range(starts[u], starts[u + 1]):
-            j = items[row]
-            for f in range(w.shape[1]):
-                w[u, f] += norm * y[j, f]
+        total[:] = 0
+        for item in items[starts[u] : starts[u + 1]]:
+            row = y[item]
+            for f in range(len(total)):
+                total[f] += row[f]
+        for f in range(len(total)):
+            w[u, f] += total[f] / np.sqrt(starts[u + 1] - starts[u])

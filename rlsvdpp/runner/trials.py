@@ -19,8 +19,8 @@ from rlsvdpp.runner.worker import Stage, Worker
 from rlsvdpp.runtime.errors import DivergedError
 
 _STAGE_GROWTH = 1.1
-_PATIENCE = 1.4
-"""A staged fit stops when it has gone this many times as far as its best stage, and 10 further."""
+_PATIENCE = 1.15
+"""A staged fit stops when it has gone this many times as far as its best stage, and 5 further."""
 
 
 class Outcome(msgspec.Struct, frozen=True):
@@ -85,7 +85,7 @@ class Trial:
             loss, due = task.loss(Fitted(scorer(), train, scale)), stage * _STAGE_GROWTH
             if not loss >= best.loss:
                 best = Choice(self.params | {name: stage}, loss)
-            elif stage > _PATIENCE * best.params[name] + 10:
+            elif stage > _PATIENCE * best.params[name] + 5:
                 break
         return best
 

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from operator import call
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rlsvdpp.config.bayes import BayesConfig
 from rlsvdpp.config.schema import SplitConfig
 from rlsvdpp.datasets.ratings import Ratings
 from rlsvdpp.datasets.splits import cut_validation
@@ -29,6 +29,9 @@ from rlsvdpp.models.bayes.vectors import LANE
 from rlsvdpp.runtime.arrays import Array, Floats
 from rlsvdpp.runtime.seeds import random_stream
 
+if TYPE_CHECKING:
+    from rlsvdpp.models.bayes.estimator import Bayes
+
 _BURN_IN = 0.06
 _MIN_BURN_IN = 6
 _MOST_FACTORS = 46
@@ -41,7 +44,7 @@ _MAX_PILOTS = 5
 _MIN_RATINGS_FOR_NEIGHBOURS = 2000
 
 
-def _factor_count(n_ratings: int, n_vectors: int, config: BayesConfig) -> int:
+def _factor_count(n_ratings: int, n_vectors: int, config: "Bayes") -> int:
     """Unless given: whole lanes of factors, and fewer where the vectors have few ratings each."""
     if config.n_factors is not None:
         return config.n_factors
@@ -49,7 +52,7 @@ def _factor_count(n_ratings: int, n_vectors: int, config: BayesConfig) -> int:
     return min(lanes * LANE - N_BIASES, _MOST_FACTORS)
 
 
-def memory_needed(n_ratings: int, n_users: int, n_items: int, config: BayesConfig) -> float:
+def memory_needed(n_ratings: int, n_users: int, n_items: int, config: "Bayes") -> float:
     """The bytes that a fit takes at its peak, beyond the ratings themselves."""
     used = N_BIASES + _factor_count(n_ratings, n_users + n_items, config)
     n_numbers = -(-used // LANE) * LANE * (n_users + n_items)
@@ -62,7 +65,7 @@ class _Fitter:
     def __init__(
         self,
         train: Ratings,
-        config: BayesConfig,
+        config: "Bayes",
         seed: int,
         run_all: RunAll,
         on_step: Callable[[int, int], None],
@@ -134,7 +137,7 @@ class _Fitter:
 
 def fit_bayes(
     train: Ratings,
-    config: BayesConfig,
+    config: "Bayes",
     seed: int,
     threads: int,
     on_step: Callable[[int, int], None],
