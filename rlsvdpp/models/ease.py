@@ -20,7 +20,7 @@ from rlsvdpp.runtime.errors import DivergedError
 from rlsvdpp.runtime.seeds import random_stream
 
 _NEIGHBOURS = 100
-_BLOCK = 512
+_BLOCK, _STRIP = 512, 512
 
 
 def popularity_ranks(train: Ratings, seed: int) -> Codes:
@@ -35,6 +35,11 @@ def checked_ranks(arrays: Mapping[str, Array], train: Ratings) -> Codes:
     if not np.array_equal(np.sort(ranks), np.arange(train.n_items)):
         raise ValueError("'ranks' is not an order of the items")
     return ranks
+
+
+def ranges(first: Indices, lengths: Indices) -> Indices:
+    """first[k], first[k] + 1 and so on, lengths[k] of each, end to end."""
+    return np.arange(lengths.sum()) + np.repeat(first - lengths.cumsum() + lengths, lengths)
 
 
 def top_items(scores: Array, among: Indices, count: int) -> Indices:
@@ -82,8 +87,17 @@ class EaseScorer:
         # Popularity settles what the history does not, as when it is empty.
         prior = np.linspace(0, -1e-7, len(self.ranks), dtype=np.float32)
         scores = np.tile(prior, (len(first), 1))
-        weights = self.weights, self.neighbours, self.neighbour_weights
-        _add_rows(items, first, stop, self.ranks, *weights, scores)
+        items, starts = (
+            self.ranks[items[ranges(first, stop - first)]],
+            np.r_[0, stop - first].cumsum(),
+        )
+        is_dense = items < len(self.weights)
+        _add_rows(np.r_[0, is_dense.cumsum()][starts], items[is_dense], self.weights, scores)
+        for query in range(len(scores) if self.neighbours.size else 0):
+            own = items[starts[query] : starts[query + 1]]
+            np.add.at(
+                scores[query], self.neighbours[own].ravel(), self.neighbour_weights[own].ravel()
+            )
         return scores.take(self.ranks, axis=1)
 
     def to_arrays(self) -> dict[str, Array]:
@@ -166,21 +180,18 @@ def _mirror(matrix: Array) -> None:
 
 
 @kernel
-def _add_rows(
-    items: Codes,
-    first: Indices,
-    stop: Indices,
-    ranks: Codes,
-    weights: Array,
-    neighbours: Codes,
-    neighbour_weights: Array,
-    scores: Array,
-) -> None:
-    for query, total in enumerate(scores):
-        for item in ranks[items[first[query] : stop[query]]]:
-            if item < len(weights):
-                row = weights[item]
-                for other in range(len(row)):
-                    total[other] += row[other]
-            for k, other in enumerate(neighbours[item]):
-                total[other] += neighbour_weights[item, k]
+def _add_rows(starts: Array, dense: Array, weights: Array, scores: Array) -> None:
+    # Four rows at a time, in strips of columns that stay in the cache from query to query.
+    for low in range(0, len(weights), _STRIP):
+        high = min(low + _STRIP, len(weights))
+        for query in range(len(scores)):
+            total, rows = scores[query, low:high], dense[starts[query] : starts[query + 1]]
+            for k in range(0, len(rows) - 3, 4):
+                a, b = weights[rows[k], low:high], weights[rows[k + 1], low:high]
+                c, d = weights[rows[k + 2], low:high], weights[rows[k + 3], low:high]
+                for j in range(len(total)):
+                    total[j] += (a[j] + b[j]) + (c[j] + d[j])
+            for row in rows[len(rows) // 4 * 4 :]:
+                a = weights[row, low:high]
+                for j in range(len(total)):
+                    total[j] += a[j]

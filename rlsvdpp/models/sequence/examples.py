@@ -6,8 +6,8 @@ import numpy as np
 from scipy.optimize import nnls
 
 from rlsvdpp.models.contract import Context
+from rlsvdpp.models.ease import ranges
 from rlsvdpp.models.sequence.folds import Fold
-from rlsvdpp.models.sequence.index import ranges
 from rlsvdpp.models.sequence.network import Examples
 from rlsvdpp.models.sequence.signals import N_SIGNALS, Candidates, Signals
 from rlsvdpp.runtime.arrays import Array, Indices

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rlsvdpp.datasets.ratings import Ratings
+from rlsvdpp.models.ease import ranges
 from rlsvdpp.runtime.arrays import Array, Codes, Floats, Indices
 
 BOUNDARY = 255
@@ -42,13 +43,8 @@ def fading(fades: Array) -> Array:
     return table.astype(np.float32)
 
 
-def ranges(first: Indices, lengths: Indices) -> Indices:
-    """first[k], first[k] + 1 and so on, lengths[k] of each, end to end."""
-    return np.arange(lengths.sum()) + np.repeat(first - lengths.cumsum() + lengths, lengths)
-
-
 def _step_lengths(gaps: Floats) -> Floats:
-    return (gaps > 0) + 0.5 * np.log1p(gaps.clip(0) / 60)
+    return (gaps > 0) + 2 * np.log1p(gaps.clip(0) / 60)
 
 
 class Encoding:
@@ -95,6 +91,7 @@ def index_of(train: Ratings, encoding: Encoding) -> Index:
         mean(np.repeat(np.log(lengths), lengths)),
         mean((places + 0.5) / np.repeat(lengths, lengths)),
         mean(np.log1p(rows.steps % BOUNDARY, dtype=np.float32)),
+        mean(np.roll(places == 0, -1)),
     ]
     item_features = np.column_stack(features).astype(np.float32)
     starts = np.append(0, counts.cumsum())

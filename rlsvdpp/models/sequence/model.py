@@ -83,7 +83,7 @@ class Sequence(Estimator):
 
     max_items: Annotated[int, Meta(ge=1, le=20_000)] = 4096
     """The most rated items, which the regressions cover. Votes cover all."""
-    n_networks: Annotated[int, Meta(ge=0, le=64)] = 4
+    n_networks: Annotated[int, Meta(ge=0, le=64)] = 2
     n_epochs: Annotated[int, Meta(ge=1, le=100)] = 5
 
     def memory(self, train: Ratings) -> float:

@@ -10,8 +10,11 @@ from rlsvdpp.runtime.arrays import Array
 from rlsvdpp.runtime.compiled import kernel
 from rlsvdpp.runtime.simd import larger, load, spread, store, total
 
-_WIDE, _NARROW = 32, 16
-_RATE, _DECAY, _BATCH = 0.004, 0.15, 3000
+_WIDE, _NARROW = 64, 32
+"""Whole SIMD lanes of 16."""
+_RATE, _BATCH = 0.004, 3000
+_PRIOR = 12_000
+"""Weight decay is this over the number of queries."""
 _SHAPES = [
     (N_FEATURES, _WIDE),
     (N_CONTEXT, _WIDE),
@@ -98,7 +101,7 @@ def trained(
     n_queries, n_slots = examples.targets.shape
     size = max(_BATCH // n_slots, 32)
     order = np.concatenate([random.permutation(n_queries) for _ in range(n_epochs)])
-    n_steps = len(order) // size
+    n_steps, decay = len(order) // size, _PRIOR / (n_queries + 200)
     mean, square = np.zeros_like(weights), np.zeros_like(weights)
     for step in range(n_steps):
         chosen = order[step * size : (step + 1) * size]
@@ -106,7 +109,7 @@ def trained(
         mean += 0.1 * (slope - mean)
         square += max(0.01, 1 / (step + 1)) * (slope * slope - square)
         rate = _RATE * min((step + 1) / 50, 1 - step / n_steps)
-        weights -= rate * (mean / (np.sqrt(square) + 1e-6) + _DECAY * weights)
+        weights -= rate * (mean / (np.sqrt(square) + 1e-6) + decay * weights)
         if step % 100 == 0:
             on_step(step / n_steps)
     return weights

@@ -9,20 +9,20 @@ from rlsvdpp.models.sequence.index import Index, Rows, fading
 from rlsvdpp.runtime.arrays import Array
 from rlsvdpp.runtime.compiled import kernel
 
-EASE, WIDE, WIDE_NEXT, NEAR, NEAR_NEXT = range(N_MATRICES := 5)
-# The matrix, its fade and its l2, and the fade of the items that follow in the next matrix.
-_FITS = [(WIDE, 0.95, 400, 0.85), (NEAR, 0.75, 250, 0.0), (EASE, 1.0, 500, None)]
+EASE, LIFT, WIDE, WIDE_NEXT, DIRECTION, NEAR, NEAR_NEXT, NEAR_LIFT = range(N_MATRICES := 8)
 # The matrix, the fade of the history, and whether the history is weighted by its ratings.
 _SIGNALS = [
-    *[(EASE, 1, 0), (EASE, 1, 1), (EASE, 0.9, 0)],
+    *[(EASE, 1, 0), (EASE, 1, 1), (EASE, 0.9, 0), (LIFT, 0.7, 0), (LIFT, 1, 0)],
     *[(WIDE, 0.95, 0), (WIDE, 1, 0), (WIDE_NEXT, 0.95, 0), (WIDE_NEXT, 0.95, 1)],
     *[(NEAR, 0.75, 0), (NEAR, 1, 0), (NEAR, 0.2, 0), (NEAR_NEXT, 0.75, 0), (NEAR_NEXT, 0.2, 0)],
+    *[(NEAR_LIFT, 0.01, 0), (NEAR_LIFT, 0.6, 0), (NEAR_LIFT, 0.9, 0)],
+    *[(DIRECTION, 0.3, 0), (DIRECTION, 0.9, 0)],
 ]
 N_SIGNALS = len(_SIGNALS)
 _MATRICES, _, _RATED = np.array(_SIGNALS, np.int64).T.copy()
 _FADES = fading(np.array(_SIGNALS)[:, 1])
 _NEGLIGIBLE = 0.005
-_MIN_RATINGS, _MIN_ITEMS = 15, 1000
+_MIN_RATINGS, _MIN_ITEMS = 20, 1000
 
 
 def dense_count(counts: Array, max_items: int) -> int:
@@ -44,19 +44,40 @@ def regressions(index: Index, n_dense: int, pool: Executor) -> Array:
         _count_pairs(index, fading(np.array([fade])).ravel(), counts)
         return counts
 
-    def fit(matrix: int, fade: float, l2: float, ahead: float | None) -> None:
-        following = pairs(fade)
+    def invert(following: Array, matrix: int, l2: float) -> Array:
         gram = np.add(following, following.T, out=weights[matrix])
         np.fill_diagonal(gram, np.diff(index.starts[: n_dense + 1]))
-        inverse = ridge_inverse(gram, l2)
-        if ahead:
-            following -= pairs(ahead)
-        if ahead is not None:
-            np.matmul(inverse, following, out=weights[matrix + 1])
-        ease_weights(inverse)
+        return ridge_inverse(gram, l2)
 
-    list(pool.map(fit, *zip(*_FITS, strict=True)))
+    def whole() -> None:
+        following = pairs(1)
+        _lift(np.add(following, following.T, out=weights[LIFT]), 1)
+        ease_weights(invert(following, EASE, 500))
+
+    def wide() -> None:
+        following, soon = pairs(0.95), pairs(0.85)
+        inverse = invert(following, WIDE, 400)
+        np.matmul(inverse, np.subtract(following, soon, out=following), out=weights[WIDE_NEXT])
+        ease_weights(inverse)
+        np.log(np.add(soon, 1, out=soon), out=soon)
+        np.subtract(soon, soon.T, out=weights[DIRECTION])
+
+    def near() -> None:
+        following = pairs(0.75)
+        inverse = invert(following, NEAR, 150)
+        np.matmul(inverse, following, out=weights[NEAR_NEXT])
+        ease_weights(inverse)
+        _lift(np.add(following, following.T / 2, out=weights[NEAR_LIFT]), 0.4)
+
+    list(pool.map(lambda fit: fit(), [wide, near, whole]))
     return weights
+
+
+def _lift(counts: Array, prior: float) -> None:
+    """In place, the log of each count over what independent items would give."""
+    shares = counts.sum(axis=0) / (counts.sum() + prior)
+    for row in counts:
+        np.log((row + prior) / (row.sum() * shares + prior), out=row)
 
 
 @kernel

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from rlsvdpp.datasets.history import History
+from rlsvdpp.models.ease import ranges
 from rlsvdpp.models.sequence import regressions
-from rlsvdpp.models.sequence.index import Encoding, Index, Rows, ranges
+from rlsvdpp.models.sequence.index import BOUNDARY, Encoding, Index, Rows
 from rlsvdpp.models.sequence.regressions import advance
 from rlsvdpp.models.sequence.votes import N_CHANNELS, vote
 from rlsvdpp.runtime.arrays import Array, Codes, Floats, Indices
@@ -20,7 +21,7 @@ _N_CANDIDATES = 200
 _NTH = (1, 6, 36)
 """An item's popularity around the query's time is the gap to its nth row before, and after."""
 _SEEN, _NEVER = -2.0, 1e9
-N_FEATURES, N_CONTEXT = N_SIGNALS + 2 * len(_NTH) + 16, N_SIGNALS + 23
+N_FEATURES, N_CONTEXT = N_SIGNALS + 2 * len(_NTH) + 18, N_SIGNALS + 31
 
 
 class Candidates(NamedTuple):
@@ -54,28 +55,42 @@ class Signals(NamedTuple):
         if scores is None:
             known[1:] = lengths[:-1] * (np.diff(history.first) == 0) * (np.diff(lengths) > 0)
             scores = np.empty((0, 0), np.float32)
-        recent = np.maximum(stop[:, None] - np.arange(1, 7), first[:, None])
-        last = rows.times[stop - 1]
-        now = last if shown is None else shown.astype(np.float64)
-        item_features = self.training.item_features
-        items = np.full((len(first), min(_N_CANDIDATES, len(item_features))), -1, np.int32)
+        now = rows.times[stop - 1] if shown is None else shown.astype(np.float64)
+        index, n_items = self.training, len(self.encoding.ranks)
+        items = np.full((len(first), min(_N_CANDIDATES, n_items)), -1, np.int32)
         values = np.zeros((*items.shape, N_SIGNALS + 1 + 2 * len(_NTH)), np.float32)
         found = Candidates(items, values, np.zeros((len(first), N_SIGNALS), np.float32))
-        votes = aligned_zeros((len(item_features), N_CHANNELS), np.float32)
-        _gather(
-            self.training, self.weights, blend, rows, first, known, stop, now, votes, found, scores
-        )
-        gaps = [now, rows.times[first], self.encoding.last_time, *rows.times[recent[:, 1:].T]]
-        context = [
-            np.log(found.context),
-            np.log(lengths),
-            now == last,
-            *(np.log1p(np.abs(time - last)) for time in gaps),
-            rows.steps[recent[:, :3]] == 0,
-            rows.ratings[recent[:, :3]],
-            item_features[rows.items[recent]].mean(axis=1),
-        ]
+        votes = aligned_zeros((n_items, N_CHANNELS), np.float32)
+        _gather(index, self.weights, blend, rows, first, known, stop, now, votes, found, scores)
+        context = [np.log(found.context), *self._habits(rows, first, stop, now)]
         return found._replace(context=np.column_stack(context).astype(np.float32))
+
+    def _habits(self, rows: Rows, first: Indices, stop: Indices, now: Floats) -> list[Array]:
+        """What each history says of its user, ending with its latest items' mean features."""
+
+        def mean(column: Array, n: int | Indices) -> Floats:
+            begin = np.maximum(stop - n, first)
+            sums = np.add.reduceat(np.append(column, 0.0), np.column_stack([begin, stop]).ravel())
+            return sums[::2] / (stop - begin)
+
+        def run_length(starts: Array) -> Indices:
+            return stop - np.maximum.accumulate(starts * np.arange(len(starts)))[stop - 1]
+
+        recent = np.maximum(stop[:, None] - np.arange(1, 7), first[:, None])
+        own, lengths, last = self.training.item_features, stop - first, rows.times[stop - 1]
+        times = [now, rows.times[first], self.encoding.last_time, *rows.times[recent[:, 1:].T]]
+        columns = rows.steps == 0, rows.ratings, own[rows.items, 0]
+        sessions = (rows.steps == BOUNDARY) | (np.diff(rows.times, prepend=0) > 1800)
+        return [
+            *np.log([lengths, run_length(rows.steps > 0), run_length(sessions)]),
+            *(np.log1p(np.abs(time - last)) for time in times),
+            *(mean(column, n) for column in columns for n in (12, lengths)),
+            np.log(mean(sessions, lengths)),
+            now == last,
+            rows.steps[stop - 1] == 0,
+            rows.ratings[recent[:, :3]],
+            own[rows.items[recent]].mean(axis=1),
+        ]
 
     def features(self, found: Candidates) -> Array:
         """(queries, candidates, features), for the network."""
