@@ -147,3 +147,14 @@ def test_a_short_replay_is_not_called_worse_than_a_long_run():
     rows = rlsvdpp.bandit_replay(log, policy=["random", "epsilon-greedy"], bandit={"epsilon": 1})
     assert rows.value_high[2] < rows.attrs["logged"]["value_low"]
     assert rows.attrs["verdict"].endswith("too thin to tell that policy from epsilon-greedy.")
+
+
+@pytest.mark.parametrize(("column", "best"), [("click", "a"), ("clicks", "b")])
+def test_views_are_impressions_only_beside_clicks(column, best):
+    table = pd.DataFrame(
+        {"item": [*"ab"] * 50, column: [1, 0] * 49 + [1, 1], "views": [900, 1] * 50}
+    )
+    assert (
+        rlsvdpp.bandit_next(table, policy="epsilon-greedy", bandit={"epsilon": 0})["item"][0]
+        == best
+    )

@@ -86,3 +86,8 @@ def test_a_built_in_name_is_not_taken_silently():
 
     with pytest.raises(rlsvdpp.InputError, match="name of a built-in"):
         rlsvdpp.bandit_sim(policy=ucb1)
+
+
+def test_two_policies_cannot_share_a_name():
+    with pytest.raises(rlsvdpp.InputError, match="same name"):
+        rlsvdpp.bandit_sim(policy=[lambda arms, rng, t: 0, lambda arms, rng, t: 1])

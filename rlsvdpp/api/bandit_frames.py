@@ -60,7 +60,11 @@ def _run(
     session = {key: settings.pop(key) for key in _SESSION if key in settings}
     plugins, policy = _listed(settings.pop("plugins", [])), _listed(settings.pop("policy", []))
     plugins += filter(callable, policy)
-    bandit["policy"] = [getattr(each, "__name__", each) for each in policy] or None
+    names = [getattr(each, "__name__", each) for each in policy]
+    if len({*map(str, names)}) < len({*map(repr, policy)}):
+        raise InputError("Two of the policies have the same name. Define each with its own.")
+    is_text = len(names) == 1 and not str(names[0]).startswith("item:")  # It may list several.
+    bandit["policy"] = names[0] if is_text else names or None
     frame = source if isinstance(source, pd.DataFrame) else None
     given = {f"bandit.{key}": value for key, value in bandit.items()}
     given["data.source"] = source if frame is None else "DataFrame"

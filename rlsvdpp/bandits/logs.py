@@ -12,7 +12,7 @@ from rlsvdpp.config.data import DataConfig
 from rlsvdpp.datasets.ratings import id_order
 from rlsvdpp.datasets.reading import ITEM, RATING, TIME, USER, Role, Rows, Source, read_columns
 from rlsvdpp.datasets.reading.files import open_table
-from rlsvdpp.datasets.reading.roles import Job
+from rlsvdpp.datasets.reading.roles import Job, spelling
 from rlsvdpp.runtime.arrays import Array, Codes, Floats, Indices, Mask
 from rlsvdpp.runtime.errors import InputError
 from rlsvdpp.runtime.progress import Progress, counted, notes
@@ -94,6 +94,9 @@ def read_log(
     codes = {item: code for code, item in enumerate(ids)}
     items = np.array([codes[item] for item in names], np.int32)[columns.pop("item")]
 
+    header = [spelling(each) for each in rows.reading.names or ()]
+    if not {"impressions", "pulls", "clicks", "wins"} & set(header):
+        columns.pop("impressions", None)  # Beside `click`, `views` describes the item.
     clicks = columns["click"]
     listed = np.bincount(items, minlength=len(ids))[items] == 1  # A new item has a row to itself,
     for role in columns.keys() - {"time"}:  # with nothing in it.

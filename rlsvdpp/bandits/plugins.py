@@ -35,7 +35,7 @@ def look_up(name: str, built_in: Collection[str], plugins: Mapping[str, Any]) ->
     if known := among(plugins):
         return known, plugins[known]
     hint = suggestion(name.strip().lower(), [*built_in, *plugins])
-    raise InputError(f"Unknown policy '{name[:100]}'. {hint}")
+    raise InputError(f"Unknown policy '{name[:100]}' for this world. {hint}")
 
 
 def _spelling(name: str) -> str:

@@ -84,7 +84,7 @@ def thompson(arms: Arms, run: Run, now: Round) -> int:
 
 @policy("discounted-thompson", estimate=faded_mean, keys=("discount",))
 def discounted_thompson(arms: Arms, run: Run, now: Round) -> int:
-    """Raj and Kalyani 2017: Thompson sampling on counts that fade each round."""
+    """Thompson sampling on counts that fade each round."""
     for position in range(len(arms)):
         arm = arms[position]
         wins, losses = 1 + arm.faded_wins, 1 + arm.faded_losses
@@ -96,7 +96,7 @@ def discounted_thompson(arms: Arms, run: Run, now: Round) -> int:
     "sliding-window-ucb", bonus=hoeffding_bonus, keys=("exploration", "window"), exploration=0.1
 )
 def sliding_window_ucb(arms: Arms, run: Run, now: Round) -> int:
-    """Garivier and Moulines 2011: UCB1 on the latest rounds alone."""
+    """Garivier and Moulines 2008: UCB1 on the latest rounds alone."""
     return ucb1(arms, run, now)
 
 

@@ -125,7 +125,7 @@ class Evidence:
         if abs(mean - 1) > max(3.5 * error, 0.01):
             # What the log could not show may have earned anything.
             low, high = ips_interval[0] / max(mean, 1), min(ips_interval[1] + max(1 - mean, 0), 1)
-            ips_interval = snips_interval = min(low, snips), max(high, ips, snips)
+            ips_interval, snips_interval = ((min(low, v), max(high, v)) for v in (ips, snips))
             warning = (
                 f"the log seldom or never showed some items, so its weights average {mean:.2f}, "
                 "not 1. IPS is off by that factor, and the intervals are widened"

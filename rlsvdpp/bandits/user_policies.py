@@ -65,7 +65,7 @@ class _Bayesian(Popular):
 
 
 class LinUcb(_Bayesian):
-    """Li, Chu, Langford and Schapire 2010: x·θ + α √(xᵀ P x), for ridge regression's θ and P."""
+    """x·θ + α √(xᵀ P x), for ridge regression's θ and P."""
 
     explorations = (0.1, 0.3, 1.0)
 
@@ -85,7 +85,7 @@ class LinUcb(_Bayesian):
 
 
 class LinearThompson(LinUcb):
-    """Agrawal and Goyal 2013: x·θ, for a draw from N(θ, α² P)."""
+    """x·θ, for a draw from N(θ, α² P)."""
 
     def scores(self) -> Array:
         draw = self.alpha * np.matvec(self.root, self.rng.standard_normal(self.root.shape[:2]))

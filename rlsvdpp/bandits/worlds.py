@@ -84,7 +84,7 @@ def change_coins(world: Coins, row: int, run: Run, arms: Arms, t: int) -> None:
 
 @inlined
 def next_match(world: Rows, row: int, run: Run) -> int:
-    """Replay (Li, Chu, Langford and Wang 2011): rows that show another item are passed over."""
+    """Replay (Li et al. 2011): rows that show another item are passed over."""
     while run.place < len(world.items):
         run.place += 1
         if world.items[run.place - 1] == run.last:

@@ -10,7 +10,7 @@ from rlsvdpp.bandits.replay import Estimate, wilson
 from rlsvdpp.report.bandit_tables import MAX_ARMS_SHOWN, arm_label, rows_of, span
 from rlsvdpp.report.output import Report, Table
 from rlsvdpp.report.wording import listing
-from rlsvdpp.runtime.progress import counted, notes
+from rlsvdpp.runtime.progress import counted
 
 
 def logged_estimate(log: Log) -> Estimate:
@@ -43,8 +43,7 @@ def replay_report(log: Log, estimates: Sequence[Estimate], replayable: float) ->
             )
     if log.times is None and any(each.estimator == "replay" for each in estimates):
         remarks.append("The log has no times, so its rows were shuffled.")
-    for warning in dict.fromkeys(f"{e.policy}: {e.warning}." for e in estimates if e.warning):
-        notes.warning("%s", warning)
+    remarks += dict.fromkeys(f"{e.policy}: {e.warning}." for e in estimates if e.warning)
     size = [(logged.effective_rows, "impression"), (len(log.ids), "item"), (clicks, "click")]
     title = f"{log.name}: {', '.join(counted(*each) for each in size)}"
     headings = ["Policy", "Estimator", "Click rate", "95% interval", "Effective rows"]
