@@ -68,9 +68,9 @@ def highest_kl_bound(arms: Arms, run: Run, now: Round) -> int:
 
     best = bound = slope = 0.0
     wins = pulls = 0
-    for offset in range(len(arms)):
-        position = run.last + offset  # The last arm goes first, since it sets a high bar.
-        arm = arms[position - len(arms) if position >= len(arms) else position]
+    first = run.last  # It goes first, since it sets a high bar.
+    for position in range(first - len(arms), first):
+        arm = arms[position]
         arm.score = 0.0
         if 1 + _SLACK - arm.memo + arm.other_memo * now.log_t >= best:
             if arm.pulls == 0:
