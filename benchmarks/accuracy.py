@@ -50,6 +50,12 @@ def compare_models(data_dir: Path, work_dir: Path, peer_python: Path | None) -> 
     show("Test RMSE (fit time)", ["Model", *PROTOCOLS], [[key, *row] for key, row in table.items()])
 
 
+def tuned_baselines(data_dir: Path, work_dir: Path, repeats: int = 3) -> None:
+    command = ["evaluate", "--config", "ml1m-tuned.yaml", "--data-dir", data_dir]
+    options = ["--set", f"split.repeats={repeats}", "--format", "markdown"]
+    print(run_command(*command, *options, work_dir=work_dir).output)
+
+
 def _myfm_runs(data_dir: Path, peer_python: Path) -> dict[str, Run]:
     def run(name: str) -> Run:
         settings, rank = PROTOCOLS[name]

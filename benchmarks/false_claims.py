@@ -6,7 +6,7 @@ from gains import PROTOCOLS
 from measuring import show
 
 import rlsvdpp
-from rlsvdpp.datasets.synthetic import synthetic_ratings
+from rlsvdpp.datasets.synthetic import synthetic_clicks, synthetic_ratings
 
 _SEEDS = range(100)
 
@@ -45,3 +45,32 @@ def without_an_effect() -> None:
     ]
     headings = ["Split", "History", "30 ratings a user", "5 ratings a user"]
     show(f"False claims in {len(_SEEDS)} seeds of synthetic ratings", headings, rows, text=2)
+
+
+def between_equals() -> None:
+    """Four models that differ only in their random start."""
+    rows = []
+    for kind in ("svd", "svdpp"):
+        models = {f"m{k}": {"kind": kind, "random_state": k} for k in range(4)}
+        options = {"bases": list(models), "models": models, "corrections": []}
+        row = [kind]
+        for draw in (_dense, _sparse):
+            found = (rlsvdpp.evaluate(draw(seed), seed=seed, **options) for seed in _SEEDS)
+            row.append(str(sum(min(c["p"] for c in f.attrs["comparisons"]) < 0.05 for f in found)))
+        rows.append(row)
+    headings = ["Model", "30 ratings a user", "5 ratings a user"]
+    show(f"Any difference claimed, in {len(_SEEDS)} seeds of synthetic ratings", headings, rows)
+
+
+def in_lists(seeds: range = _SEEDS) -> None:
+    claims = 0
+    for seed in seeds:
+        clicks = pd.DataFrame(synthetic_clicks(300, 100, 12, order_effect=0, seed=seed).columns())
+        rows = rlsvdpp.evaluate(clicks, bases="sequence", seed=seed, split={"kind": "last"})
+        claims += rows.attrs["order_helped"]["sequence"]
+    show(
+        "False claims of order in synthetic clicks",
+        ["Seeds", "Claims"],
+        [[str(len(seeds)), str(claims)]],
+        0,
+    )

@@ -7,9 +7,9 @@ from measuring import median_seconds, ratio, show
 from peers import fit_seconds, split_for
 
 from rlsvdpp.config import load_config
-from rlsvdpp.config.schema import QConfig
 from rlsvdpp.corrections.qtable import q_learning
-from rlsvdpp.models.svd import fit_factors, shuffled_visits
+from rlsvdpp.models.contract import Context
+from rlsvdpp.models.svd import SVD, shuffled_visits
 from rlsvdpp.runtime.arrays import Array, Floats
 from rlsvdpp.runtime.compiled import kernel
 from rlsvdpp.runtime.simd import WIDTH, aligned_zeros, load, prefetch, spread, store, total
@@ -46,10 +46,10 @@ def against_floors(data_dir: Path) -> None:
     split = split_for(config, data_dir)
     train, n_items = split.train, split.train.n_items
     visited = shuffled_visits(train, 0).items
-    model = fit_factors(train, config.svd, "fast", 0, lambda *step: None)
+    model = SVD().fit(train, Context())
     levels = (train.values - 1).astype(np.uint8)
-    grid = QConfig(alpha=tuple(np.linspace(0, 0.1, 32)))  # With four γ: one block of 128 settings.
-    learning = (np.roll(levels, 1), levels, train.values, 5, grid, lambda *step: None)
+    grid = np.linspace([0, 0], [0.1, 0.6], 128).T
+    learning = (np.roll(levels, 1), levels, train.values, 5, grid, 1, lambda *step: None)
     jobs = {
         "SVD fit": (fit_seconds(split, "svd"), _floor(visited, (n_items, 100), 0, _EPOCHS)),
         "SVD++ fit": (

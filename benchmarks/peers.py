@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from measuring import (
     HERE,
     Run,
@@ -17,10 +18,12 @@ from measuring import (
     show,
 )
 
+import rlsvdpp
 from rlsvdpp.config import Config, load_config
+from rlsvdpp.config.registry import built_in_class
 from rlsvdpp.datasets.sources import load_ratings
 from rlsvdpp.datasets.splits import Fold, Parts, Split
-from rlsvdpp.models.svd import fit_factors
+from rlsvdpp.models.contract import Context
 
 HEADINGS = ["Job", "Peer", "Peer's time", "rlsvdpp", "Ratio"]
 _QUICK_BAYES = "{n_sweeps: 20, n_factors: 30, n_neighbours: 0}"
@@ -42,12 +45,8 @@ def run_on_rows(peer_python: Path, script: str, split: Split, *arguments: int) -
 
 
 def fit_seconds(split: Split, base: str, repeats: int = 5) -> float:
-    settings = getattr(Config(), base)
-    return median_seconds(lambda: fit_factors(split.train, settings, "fast", 0, _quiet), repeats)
-
-
-def _quiet(done: int, total: int) -> None:
-    pass
+    estimator = built_in_class(base)()
+    return median_seconds(lambda: estimator.fit(split.train, Context()), repeats)
 
 
 def against_surprise(name: str, data_dir: Path, peer_python: Path | None) -> None:
@@ -58,7 +57,8 @@ def against_surprise(name: str, data_dir: Path, peer_python: Path | None) -> Non
         sys.executable, HERE / "plain_surprise.py", data_dir / name / file, separator
     )
     stock = script.json
-    model = fit_factors(split.train, config.svdpp, "fast", 0, _quiet)
+    model = rlsvdpp.fit(name, base="svdpp", all_data=False, data_dir=data_dir)
+    pairs = pd.DataFrame(split.held_out.columns())[["user", "item"]]
     evaluate = ["evaluate", "--config", "ml1m.yaml", "--data", name, "--data-dir", data_dir]
     whole = median_run(lambda: run_command(*evaluate))
     with tempfile.TemporaryDirectory() as folder:
@@ -84,11 +84,15 @@ def against_surprise(name: str, data_dir: Path, peer_python: Path | None) -> Non
             "SVD++ test predictions",
             "Surprise",
             stock["svdpp_test"],
-            median_seconds(lambda: model.score(split.queries)),
+            median_seconds(lambda: model.predict(pairs)),
         ),
         ("evaluate, no stored model", "Surprise script", script.seconds, whole.seconds),
         ("evaluate, fits stored", "Surprise script", script.seconds, loop.seconds),
     ]
+    if name == "ml-1m":
+        tuned = ["--set", "bases=svdpp", "--set", "svdpp.tune=true"]
+        seconds_tuned = run_command(*evaluate, *tuned).seconds
+        jobs += [("evaluate, SVD++ tuned", "One SVD++ fit", stock["svdpp_fit"], seconds_tuned)]
     rows = [
         [job, peer, seconds(theirs), seconds(ours), ratio(theirs, ours)]
         for job, peer, theirs, ours in jobs

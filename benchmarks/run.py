@@ -11,7 +11,7 @@ import kernels
 import peers
 import scale
 
-PARTS = ["start", "peers", "kernels", "scale", "accuracy", "gains", "verdict"]
+PARTS = ["start", "peers", "kernels", "scale", "accuracy", "tuned", "gains", "verdict"]
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
@@ -35,8 +35,12 @@ with tempfile.TemporaryDirectory() as temporary:
         kernels.against_floors(options.data_dir)
     if "accuracy" in options.parts:
         accuracy.compare_models(options.data_dir, scratch, options.peer_python)
+    if "tuned" in options.parts:
+        accuracy.tuned_baselines(options.data_dir, scratch)
     if "gains" in options.parts:
         gains.by_protocol(options.data_dir)
         gains.without_order(options.data_dir)
     if "verdict" in options.parts:
         false_claims.without_an_effect()
+        false_claims.between_equals()
+        false_claims.in_lists()

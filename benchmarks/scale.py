@@ -12,7 +12,7 @@ from shapes import SHAPES, write_shape
 
 from rlsvdpp.config import load_config
 
-DATA_SETS = ["ml-100k", "ml-1m", *SHAPES]
+DATA_SETS = ["ml-100k", "ml-1m", *(name for name in SHAPES if name != "many-items")]
 _ALPHAS = ",".join(map(str, np.geomspace(1e-6, 0.3, 50)))
 _GAMMAS = ",".join(map(str, np.linspace(0, 0.95, 20)))
 

@@ -10,6 +10,7 @@ import pyarrow.csv
 SHAPES = {
     "synthetic-10m": (10**7, 70_000, 10_700),
     "synthetic-32m": (32 * 10**6, 201_000, 84_000),
+    "many-items": (10**7, 70_000, 100_000),
     "one-heavy-user": (950_000, 6000, 60_000),
     "million-users": (3 * 10**6, 10**6, 10_000),
     "long-ids": (10**6, 6000, 3700),

@@ -61,6 +61,9 @@ def test_the_examples_run(page, tmp_path):
         frame.to_csv(tmp_path / "data" / file, index=False)
     env = {key: value for key, value in os.environ.items() if not key.startswith("RLSVDPP_")}
     env["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{env['PATH']}"
+    for text in blocks(PAGES[page], "python"):
+        if named := re.match(r"# (\w+\.py)\n", text):
+            (tmp_path / named[1]).write_text(text)
     scripts = [["sh", "-ec", text] for text in blocks(PAGES[page], "sh") if "venv" not in text]
     programs = [text for text in blocks(PAGES[page], "python") if text.startswith("import")]
     scripts += [[sys.executable, "-c", text] for text in programs]

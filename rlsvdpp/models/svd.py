@@ -44,11 +44,13 @@ class _Factorisation(Estimator):
 
     refits: ClassVar[int] = 5
     staged: ClassVar[str] = "n_epochs"
+    # From a small start, more factors never hurt, so searching them would only cost time.
     space: ClassVar[Params] = {
-        "n_factors": {"low": 16, "high": 320, "log": True},
-        "n_epochs": {"low": 1, "high": 150},
-        "init_std_dev": {"low": 0.001, "high": 0.1, "log": True},
-        "reg_all": {"low": 0.01, "high": 0.3, "log": True},
+        "n_epochs": {"low": 1, "high": 100},
+        "init_std_dev": 0.005,
+        "lr_bu": 0.002,
+        "lr_bi": 0.002,
+        "reg_all": {"low": 0.015, "high": 0.2, "log": True},
     }
     stock: ClassVar[Callable[..., Any]]
 
@@ -89,8 +91,8 @@ class _Factorisation(Estimator):
 
     def _start(self, train: Ratings, context: Context) -> tuple[Any, Visits, float]:
         given = {name: value for name, value in vars(self).items() if value is not None}
-        # A learning rate of the user's own was chosen for the ratings as they are.
-        unit = 1.0 if any(name.startswith("lr_") for name in given) else star_size(train)
+        # The factors' rates depend on the scale, and a user's own were chosen for this one.
+        unit = 1.0 if given.keys() & {"lr_all", "lr_pu", "lr_qi"} else star_size(train)
         visits = shuffled_visits(train, context.seed)
         if unit != 1:
             visits = replace(visits, values=visits.values / unit)
@@ -101,6 +103,11 @@ class SVD(_Factorisation):
     biased: bool | None = None
 
     label: ClassVar[str] = "SVD"
+    space: ClassVar[Params] = {
+        **_Factorisation.space,
+        "n_factors": 64,
+        "n_epochs": {"low": 1, "high": 150},
+    }
     stock: ClassVar[Callable[..., Any]] = surprise.SVD
 
 
@@ -109,6 +116,12 @@ class SVDpp(_Factorisation):
     reg_yj: Rate | None = None
 
     label: ClassVar[str] = "SVD++"
+    space: ClassVar[Params] = {
+        **_Factorisation.space,
+        "n_factors": 48,
+        "lr_yj": {"low": 1e-4, "high": 0.01, "log": True},
+        "reg_yj": {"low": 1e-5, "high": 0.3, "log": True},
+    }
     # Without cache_ratings, Surprise's SVD++ leaks memory.
     stock: ClassVar[Callable[..., Any]] = partial(surprise.SVDpp, cache_ratings=True)
 

@@ -115,7 +115,9 @@ def choices(selections: Sequence[tuple[Case, Outcome]]) -> Iterator[str]:
             tried = f"from {counted(len(choice.losses), 'setting')} on validation"
             if any(word == name for name, word in words.items()):
                 first = " of the first split" * (n_folds > 1)
-                sentences.setdefault(label, f"{label}: {settings(choice.params)}, {tried}{first}.")
+                sentences.setdefault(
+                    label, f"{label}: {settings({**spec.fixed, **choice.params})}, {tried}{first}."
+                )
             else:
                 each = " (shown: the commonest)" * (n_folds > 1)
                 sentences[spec.section] = f"{listing([*words.values()])} were chosen {tried}{each}."
