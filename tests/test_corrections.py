@@ -9,6 +9,8 @@ from builders import crowded, frame_of, planned, ratings_of, rows_of, small
 import rlsvdpp
 from rlsvdpp.corrections.levels import nearest_level, rating_levels
 from rlsvdpp.corrections.qtable import episodes, q_learning, reward_table
+from rlsvdpp.corrections.trace import _left_out_error, _ridge
+from rlsvdpp.corrections.trace_state import _MEMORIES as MEMORIES
 from rlsvdpp.corrections.trace_state import FEATURES, GAPS, state_blocks
 from rlsvdpp.corrections.view import held_out_view
 from rlsvdpp.datasets.splits import Fold
@@ -141,17 +143,55 @@ def test_the_trace_state_matches_a_naive_version(tmp_path, kind, history):
         expected = base.predict(replace(split.train.pairs, users=users, items=items))
         residuals = np.array([row[2] for row in rows]) - expected
         waits = time - np.array([row[3] for row in rows])
-        weights = 0.85 ** np.arange(len(rows)) / (1 + waits / 7200) ** 2
-        similar = weights * np.maximum(unit[items] @ unit[codes.get(item, -1)], 0) ** 3
-        state = dict(zip(FEATURES, features[k], strict=True))
-        assert state["residual, recent 7"] == pytest.approx(
-            weights @ residuals / (weights.sum() + 0.7)
+        mean, usual = base.scorer.mean, base.usual_ratings[split.queries.users[k]]
+        counts = np.bincount(split.train.items, minlength=len(codes) + 1)
+        bias = np.bincount(split.train.items, split.train.values - mean, len(counts)) / (
+            counts + 10
         )
-        assert state["similar residual, recent 7"] == pytest.approx(
-            similar @ residuals / (similar.sum() + 0.07)
-        )
+        own, prediction = codes.get(item, -1), view.predictions[k]
+        cosines = unit[items] @ unit[own]
+        state = {"prediction less usual": prediction - usual, "prediction": prediction - mean}
+        state |= {"item bias": bias[own], "constant": 1}
+        state["popularity"] = np.log1p(counts[own]) - np.log1p(counts[split.train.items]).mean()
+        signals = {"residual": residuals, "prediction": expected - usual, "item bias": bias[items]}
+        signals |= {"similarity": cosines, "liked similarity": cosines * (expected - usual)}
+        for memory, (rate, span, prior) in MEMORIES.items():
+            weights = rate ** np.arange(len(rows)) / (1 + waits / span) ** 2
+            for name, values in signals.items():
+                state[f"{name}, {memory}"] = weights @ values / (weights.sum() + prior)
+            similar = weights * np.maximum(cosines, 0) ** 3
+            for name, values in {
+                "residual": residuals,
+                "prediction": expected - prediction,
+            }.items():
+                state[f"similar {name}, {memory}"] = similar @ values / (similar.sum() + prior / 10)
+        assert dict(zip(FEATURES, features[k], strict=True)) == pytest.approx(state, abs=1e-9)
         pause = "no past" if not rows else "< 1 s" if waits[0] < 1 else "< 1 min"
         assert GAPS[gaps[k]] == pause
+
+
+def test_the_ridge_and_its_cross_validation_match_least_squares_on_the_rows():
+    random, size = np.random.default_rng(0), len(FEATURES)
+    rows = random.normal(size=(3, 2, 80, size + 1))  # Groups of users, gaps, rows.
+
+    def ridge(x, y, penalty):
+        stacked = np.vstack([x, penalty**0.5 * np.eye(size)])
+        return np.linalg.lstsq(stacked, np.append(y, np.zeros(size)))[0]
+
+    def naive(groups):
+        by_gap = [np.vstack(groups[:, gap]) for gap in range(2)]
+        shared = ridge(np.vstack(by_gap)[:, :-1], np.vstack(by_gap)[:, -1], 30)
+        return np.array(
+            [shared + ridge(g[:, :-1], g[:, -1] - g[:, :-1] @ shared, 7) for g in by_gap]
+        )
+
+    moments = rows.swapaxes(2, 3) @ rows
+    assert _ridge(moments.sum(axis=0), 30, 7) == pytest.approx(naive(rows))
+    errors = [
+        rows[k, gap, :, -1] - rows[k, gap, :, :-1] @ naive(np.delete(rows, k, axis=0))[gap]
+        for k, gap in np.ndindex(3, 2)
+    ]
+    assert _left_out_error(moments, 30, 7) == pytest.approx(np.square(errors).sum())
 
 
 def test_the_trace_finds_a_planted_mood_and_does_no_harm_to_noise():
@@ -159,4 +199,10 @@ def test_the_trace_finds_a_planted_mood_and_does_no_harm_to_noise():
     results = rlsvdpp.evaluate(frame, bases="svdpp", corrections="q,trace").set_index("correction")
     assert results.gain["trace"] > results.gain_high["q"] > results.gain_low["q"] > 0
     noise = frame.assign(rating=np.random.default_rng(0).integers(1, 6, len(frame)))
-    assert rlsvdpp.evaluate(noise, bases="svdpp", corrections="trace").gain_high[1] >= 0
+    rows = rlsvdpp.evaluate(noise, bases="svdpp", corrections="trace")
+    # On noise, the best that it can do is to undo the base's overfitting.
+    assert (
+        rows.rmse[0]
+        > rows.rmse[1]
+        == pytest.approx(rows.attrs["references"]["mean_rmse"], rel=0.01)
+    )

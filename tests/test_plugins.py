@@ -34,7 +34,8 @@ def evaluate(cli, tmp_path, monkeypatch):
 
 
 def estimator(body):
-    return f"import rlsvdpp\nclass Mine(rlsvdpp.Estimator):\n    def fit(self, train, context):\n        {body}\n"
+    head = "import rlsvdpp\nclass Mine(rlsvdpp.Estimator):\n    def fit(self, train, context):\n"
+    return f"{head}        {body}\n"
 
 
 @pytest.mark.parametrize("name", BASES)

@@ -27,7 +27,7 @@ def check_model(base: Any = "biases", correction: Any = None, **settings: Any) -
         rows = frames.evaluate(train, test=test, predictions=True, **options | more)
         return pd.DataFrame(rows.attrs["predictions"]).drop(columns="rating", errors="ignore")
 
-    def require(same: bool, problem: str) -> None:
+    def require(same: Any, problem: str) -> None:
         if not same:
             raise AssertionError(problem)
 
@@ -53,8 +53,8 @@ def check_model(base: Any = "biases", correction: Any = None, **settings: Any) -
     alone = model.recommend(lists.user.iloc[-1]).item.tolist()
     require(alone == lists.item[-len(alone) :].tolist(), "A list depends on the other users.")
     if not ranking:
-        together, alone = model.predict(test).prediction, model.predict(test[::9]).prediction
-        require(np.allclose(together[::9], alone), "A prediction depends on the other pairs.")
+        together, few = model.predict(test).prediction, model.predict(test[::9]).prediction
+        require(np.allclose(together[::9], few), "A prediction depends on the other pairs.")
     with tempfile.TemporaryDirectory() as folder:
         try:
             model.save(Path(folder, "model.npz"))

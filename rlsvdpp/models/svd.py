@@ -75,12 +75,13 @@ class _Factorisation(Estimator):
         algorithm, visits, unit = self._start(train, context)
         random = surprise.utils.get_rng(algorithm.random_state)
         epochs = sgd_epochs(algorithm, visits, train.values.mean() / unit, random)
-        for epoch, (pu, qi, yj) in enumerate(epochs, 1):
+
+        def scorer(pu: Floats, qi: Floats, yj: Floats) -> FactorModel:
+            return _model(train, algorithm, unit, pu.copy(), qi, yj)
+
+        for epoch, factors in enumerate(epochs, 1):
             context.on_step(epoch, algorithm.n_epochs)
-            yield (
-                epoch,
-                lambda pu=pu, qi=qi, yj=yj: _model(train, algorithm, unit, pu.copy(), qi, yj),
-            )
+            yield epoch, partial(scorer, *factors)
 
     def memory(self, train: Ratings) -> float:
         return 20 * len(train) + 16 * (self.n_factors or 100) * (train.n_users + 2 * train.n_items)
