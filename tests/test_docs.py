@@ -34,7 +34,8 @@ def test_each_command_and_option_is_documented_and_has_an_example(cli, name):
 
 
 def test_each_config_key_and_shipped_config_is_documented():
-    names = [re.sub(r"^svd(pp)?\.", "", key) for key in config_keys()] + list(shipped_configs())
+    own_pages = r"^(svd|svdpp|ease|sequence)\.|^shuffled\..*"  # That control takes q's keys.
+    names = [re.sub(own_pages, "", key) or "q" for key in config_keys()] + list(shipped_configs())
     assert [name for name in names if f"`{name}`" not in MANUAL] == []
 
 

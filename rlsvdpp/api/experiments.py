@@ -37,10 +37,10 @@ class Sources:
     """Opens a run's data sets. DataFrames stand in for files, by the names that the config has."""
 
     def __init__(self, frames: Mapping[str, Any] | None = None, test_frame: Any = None) -> None:
-        self._frames, self._test_frame = frames or {}, test_frame
+        self.frames, self._test_frame = frames or {}, test_frame
 
     def load(self, data: DataConfig, session: Session) -> Dataset:
-        name, frame = self._frames.get(data.source, (None, None))
+        name, frame = self.frames.get(data.source, (None, None))
         dataset = load_ratings(data, session.data_dir, session.progress, frame, self._test_frame)
         return replace(dataset, name=encodable(name or dataset.name))
 
@@ -162,7 +162,9 @@ def sweep(config: Config, session: Session, sources: Sources, scheduler: str | N
             raise InputError(
                 "A sweep over bandit keys runs on this machine: leave out --scheduler."
             )
-        return sweep_bandits(config, session)
+        return sweep_bandits(
+            config, session, sources.frames.get(config.data.source, (None, None))[1]
+        )
     check_models(config, session.plugins)
     datasets = []
     with cache_folder(session) as cache:
