@@ -95,7 +95,7 @@ def test_an_outside_file_is_scored_on_the_exported_rows(cli, tmp_path):
     theirs = test.assign(est=pd.concat([train, validation]).rating.mean()).sample(
         frac=1, random_state=0
     )
-    theirs.to_csv("theirs.csv", index=False)
+    theirs.set_axis(["uid", "iid", "r_ui", "time", "est"], axis=1).to_csv("theirs.csv", index=False)
     found = json.loads(
         cli("evaluate", *data, "--outside", "mean=theirs.csv", "--format=json").stdout
     )

@@ -245,3 +245,26 @@ def test_the_docs_correction_is_tuned_and_finds_the_planted_effect(cli):
     run = cli("evaluate", "--plugin", "mine.py", "--set", "bases=biases", *options, "--format=json")
     _, row = json.loads(run.stdout)["results"]
     assert row["params"] == {"weight": 0.2} and row["gain_low"] > 0
+
+
+def test_a_plugins_other_names_shadow_no_built_in(evaluate):
+    rows = results_of(evaluate("from numpy.linalg import svd\ndef offset(): pass\n"))
+    assert [row["rmse"] for row in rows] == rlsvdpp.evaluate("r.csv").rmse.tolist()
+
+
+def test_none_mappings_and_keywords_reach_the_model():
+    class Typed(rlsvdpp.Estimator):
+        options: dict
+        cap: float | None = 1.0
+
+        def fit(self, train, context):
+            return lambda pairs: self.cap or self.options["level"]
+
+    class Loose(surprise.SVD):
+        def __init__(self, **options):
+            super().__init__(verbose=False, random_state=1)
+            self.estimate = lambda user, item: options["level"]
+
+    models = {"a": Typed(options={"level": 3}, cap=None), "b": {"kind": Loose, "level": 4}}
+    rows = rlsvdpp.evaluate(frame_of(small()), bases="a,b", models=models, predictions=True)
+    assert rows.attrs["predictions"][["a", "b"]].drop_duplicates().values.tolist() == [[3, 4]]

@@ -167,6 +167,10 @@ def test_outside_lists_score_as_our_own_do():
         frame, bases="ease", outside={"a": pd.concat([lists, seen]), "b": by_score}
     )
     assert rows["ndcg@10"].tolist() == [ours["ndcg@10"][0]] * 3
+    with pytest.raises(rlsvdpp.InputError, match="only held-out items"):
+        rlsvdpp.evaluate(
+            frame, bases="ease", outside={"a": rlsvdpp.split(frame)["test"].assign(score=1)}
+        )
     with pytest.raises(rlsvdpp.InputError, match="misses 1 of"):
         rlsvdpp.evaluate(
             frame, bases="ease", outside={"a": lists[lists.user != lists.user.iloc[0]]}
@@ -182,9 +186,12 @@ def test_a_ranker_is_tuned_and_swept_by_ndcg():
     assert (best["ease.l2"], best["ndcg@10"]) == (tuned.params[0]["l2"], tuned["ndcg@10"][0])
 
 
-@pytest.mark.parametrize("base", ["ease", "svdpp"])
-def test_a_saved_model_serves_the_lists_that_were_scored(base):
+@pytest.mark.parametrize(
+    ("base", "order"), [("ease", "liking"), ("svd", "liking"), ("svd", "rating")]
+)
+def test_a_saved_model_serves_the_lists_that_were_scored(base, order):
     frame, options = frame_of(small()), {"task": "ranking", "split": {"kind": "user-time"}}
+    options["ranking"] = {"order": order}
     scored = rlsvdpp.evaluate(frame, bases=base, predictions=True, **options).attrs["predictions"]
     served = rlsvdpp.train(frame, base=base, **options).recommend(scored.user.unique())
     assert served.item.tolist() == scored.item.tolist()

@@ -12,6 +12,12 @@ from builders import output_of, results_of, small, start, write_csv
 import rlsvdpp
 
 SLOW_GRID = ["--set", "svd.n_epochs=1500", "--set", "bases=svd", "--grid", "seed=0,1,2,3,4,5,6,7"]
+PLUGIN = """import rlsvdpp
+class Level(rlsvdpp.Estimator):
+    value: float = 0
+    def fit(self, train, context):
+        return lambda pairs: self.value
+"""
 
 
 @pytest.fixture
@@ -164,5 +170,19 @@ def test_dask_gives_the_same_rows_although_a_worker_is_killed(sweep, tmp_path):
         assert len(list(tmp_path.glob("runs/scores/*.npz"))) < 16
         stack.enter_context(dask_process(cluster, *worker))
         assert json.loads(output_of(client))["results"] == expected
+        (tmp_path / "mine.py").write_text(PLUGIN)
+        own = ["--plugin", "mine.py", "--set", "bases=Level", "--grid", "models.Level.value=2,3"]
+        remote = sweep(*own, "--scheduler", address, "--work-dir", "remote")
+        assert results_of(remote) == results_of(sweep(*own, "--work-dir", "local"))
+
+        endless = ["--set", "svd.n_epochs=99999", "--set", "bases=svd", "--work-dir", "remote"]
+        client = start("sweep", "--data", "r.csv", *endless, *options, cwd=tmp_path)
+        stack.callback(client.kill)
+        locks = set(cluster.glob("**/locks/*"))
+        wait_until(lambda: set(cluster.glob("**/locks/*")) - locks, client)
+        scheduler.kill()
+        _, errors = client.communicate(timeout=100)
+        assert client.returncode == 1 and "Traceback" not in errors
+        assert "could not finish a job" in errors.splitlines()[-1]
     assert not (tmp_path / "runs" / "fits").exists()
     assert "16 already finished" in sweep(*SLOW_GRID).stderr

@@ -100,6 +100,7 @@ def test_validation_imitates_the_split_of_a_test_file(kind):
         ("svd.reg_all=0,5", "must be a number"),
         ("svd.lr_all=[9, 10]", "diverged"),
         ("bayes.tune=true", "no search space of its own"),
+        ("svd.tune=[false]", "must be true or false"),
         ("bases=popular", "set task=ranking"),
     ],
 )
@@ -159,6 +160,24 @@ def test_a_trace_does_not_extrapolate():
         {"user": ["u1", "u2", "u3", "new"], "item": "new", "time": [2e9, 0, 3e9, 1]}
     )
     assert (traced.predict(pairs).prediction - base.predict(pairs).prediction).abs().max() < 0.5
+
+
+def test_a_trace_leaves_alone_a_time_gap_that_it_never_saw():
+    frame = frame_of(small(n_users=200))
+    frame["time"] = 1e9 + np.random.default_rng(0).permutation(len(frame)) * 4000.0
+    base, traced = (rlsvdpp.fit(frame, correction=name) for name in ("none", "trace"))
+    soon = frame[["user", "item"]]  # A second after the user's last rating.
+    assert traced.predict(soon).equals(base.predict(soon))
+    assert not traced.predict(frame).equals(base.predict(frame))
+
+
+def test_a_stored_search_is_not_reused_for_another_range(tmp_path):
+    def epochs(low):
+        settings = {"n_epochs": {"low": low, "high": 200}, "lr_all": 0.02}
+        rows = rlsvdpp.evaluate(frame_of(small()), bases="svd", svd=settings, work_dir=tmp_path)
+        return rows.params[0]["n_epochs"]
+
+    assert epochs(1) < 150 <= epochs(150)
 
 
 def test_each_part_of_a_trace_can_be_taken_away():

@@ -80,7 +80,7 @@ class Model:
         history: Source = None,
         items: Source | Iterable[str | int] = None,
         similar_to: Names = None,
-        order: str = "liking",
+        order: str | None = None,
         **data: Any,
     ) -> pd.DataFrame:
         """The best `n` unseen items for the users, or for those of `history`, or for all."""
@@ -119,6 +119,8 @@ def evaluate(
     A list of data sets, or a mapping from names to them, compares them. `predictions=True` puts
     a DataFrame of every test prediction into `.attrs["predictions"]`, and a path writes it.
     """
+    if not isinstance(outside, Mapping | None):
+        raise InputError("outside maps names to files or DataFrames, as in {'theirs': frame}.")
     tables = {name: _table(source) for name, source in (outside or {}).items()}
     wanted = predictions if isinstance(predictions, bool) else user_path(predictions)
     with _opened(ratings, test, config, settings, several=True) as opened:
@@ -252,6 +254,8 @@ def _ids(given: Any) -> list[str] | None:
 def _with_classes_named(settings: dict[str, Any]) -> list[Any]:
     """Put names in place of classes and estimators, and return the classes."""
     classes: list[Any] = []
+    if not isinstance(settings.get("models"), Mapping | None):
+        raise InputError("models maps names to settings. List the models to run in bases.")
     models = dict(settings.get("models") or {})
 
     def named(given: Any, name: str | None = None) -> Any:

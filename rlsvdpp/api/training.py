@@ -125,6 +125,7 @@ def _predictor(model: training.Trained, dataset: Dataset) -> Predictor:
         label=name.label,
         reading=dataset.reading,
         relevant=config.ranking.relevant,
+        order=config.ranking.order,
         query_time=config.ranking.query_time and config.task == "ranking",
         seed=case.fold.seed,
     )

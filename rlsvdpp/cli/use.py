@@ -66,9 +66,13 @@ def recommend(
         list[str] | None, Option(metavar="ITEM", help="List items like this one. Repeatable.")
     ] = None,
     order: Annotated[
-        Order,
-        Option(case_sensitive=False, help="A rating model's order: likely likes, or top ratings."),
-    ] = Order.liking,
+        Order | None,
+        Option(
+            case_sensitive=False,
+            help="A rating model's order: likely likes, or top ratings.",
+            show_default="liking",
+        ),
+    ] = None,
     explore: Annotated[
         float,
         Option(metavar="C", help="With a bayes model, add C × uncertainty to each rating (UCB)."),
@@ -89,7 +93,7 @@ def recommend(
     data = shared.build_config(None, assignments, {}).data
     predictor, title = _loaded(model, plugins)
     ids, like = ([name.strip() for name in each] if each else None for each in (users, similar_to))
-    wish = using.Wish(n, order.value, explore)
+    wish = using.Wish(n, order and order.value, explore)
     with progress_display(streaming=True) as progress:
         blocks = using.recommend(predictor, wish, data, ids, history, items, like, progress)
         print_blocks(title, blocks, output_format)

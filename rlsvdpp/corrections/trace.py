@@ -22,6 +22,9 @@ from rlsvdpp.runtime.arrays import Array, Floats
 
 _ENOUGH_RESIDUALS = 150_000
 _USER_GROUPS = 5
+_FEWEST_ROWS = 20
+_MARGIN = 0.5
+"""The final base has more ratings than the refits had, which widens the features' ranges."""
 _PENALTIES = (1e12, 1e5, 3e4, 1e4, 3e3, 1e3, 3e2, 1e2, 3e1)  # The first switches a part off.
 _UNBOUNDED = np.array([[-np.inf], [np.inf]]).repeat(len(FEATURES), axis=1)
 
@@ -31,7 +34,7 @@ class TraceWeights:
     weights: Floats
     """Shape (classes of time gap, features)."""
     bounds: Floats
-    """Each feature's lowest and highest value in learning. Beyond them, a weight means nothing."""
+    """Around each feature's values in learning. Far beyond them, a weight means nothing."""
     window: int
 
     def offsets(self, view: View) -> Offsets:
@@ -77,6 +80,7 @@ class Trace(Correction):
             count += len(residuals)
             if count >= _ENOUGH_RESIDUALS:
                 break
+        rows_by_gap = moments[:, -2, -2].reshape(_USER_GROUPS, -1).sum(axis=0)  # Of the constant.
         # Standardising makes the penalties mean the same on every rating scale.
         spread = np.sqrt(moments.sum(axis=0).diagonal() / count)
         spread[spread <= 1e-9 * min(spread[-1], 1)] = 1
@@ -85,7 +89,9 @@ class Trace(Correction):
         pairs = product(_PENALTIES, _PENALTIES if self.by_gap else _PENALTIES[:1])
         penalties = min(pairs, key=lambda pair: _left_out_error(moments, *pair))
         weights = _ridge(moments.sum(axis=0), *penalties) * spread[-1] / spread[:-1]
-        return TraceWeights(weights, bounds, self.window)
+        weights[rows_by_gap < _FEWEST_ROWS] = 0  # The shared weights say nothing about such a gap.
+        margin = _MARGIN * (bounds[1] - bounds[0])
+        return TraceWeights(weights, bounds + np.array([-margin, margin]), self.window)
 
     def _uses(self, feature: str) -> bool:
         parts = {"residual": self.residuals, "similar": self.similarity}

@@ -9,7 +9,7 @@ from rlsvdpp.config.data import DataConfig
 from rlsvdpp.datasets.queries import codes_in
 from rlsvdpp.datasets.ratings import Ratings
 from rlsvdpp.datasets.respelling import as_known
-from rlsvdpp.datasets.splits import Fold
+from rlsvdpp.datasets.splits import Fold, Split
 from rlsvdpp.runtime.arrays import Array, Codes, Floats, Ids
 from rlsvdpp.runtime.errors import InputError
 from rlsvdpp.runtime.progress import counted, notes
@@ -37,12 +37,12 @@ class OutsideRows:
 def read_outside(name: str, source: Any, task: str) -> OutsideRows:
     from rlsvdpp.datasets.reading import ITEM, USER, Role, read_columns
 
-    numbers = {"prediction": _PREDICTION, "rating": (), "rank": (), "seed": (), "fold": ()}
+    # Some tools name their predictions `rating`. Among lists, that would be the truth.
+    names = (*_PREDICTION, "rating") if task == "rating" else _PREDICTION
+    numbers = {"prediction": names, "rank": (), "seed": (), "fold": ()}
     roles = [Role(role, "number", names, required=False) for role, names in numbers.items()]
     rows = read_columns(source, DataConfig(), (USER, ITEM, *roles))
-    columns = dict(rows.values)
-    if "prediction" not in columns and "rating" in columns:  # As some tools name it.
-        columns["prediction"] = columns["rating"]
+    columns = rows.values
     if "prediction" not in columns and (task == "rating" or "rank" not in columns):
         wanted = "prediction" if task == "rating" else "rank or score"
         raise InputError(f"{name}: {rows.name} needs a header with user, item and {wanted}.")
@@ -71,8 +71,14 @@ def outside_predictions(name: str, rows: OutsideRows, test: Ratings) -> Floats:
     return values[first]
 
 
-def outside_lists(name: str, rows: OutsideRows, train: Ratings, user_ids: Ids, k: int) -> Codes:
+def outside_lists(name: str, rows: OutsideRows, split: Split, user_ids: Ids, k: int) -> Codes:
     """An item that training lacks keeps its place as a miss. One that the user has seen goes."""
+    train, test = split.train, split.held_out
+    asked = rows.codes("user", test.user_ids).astype(np.int64), rows.codes("item", test.item_ids)
+    held = test.users.astype(np.int64) * test.n_items + test.items
+    is_held = (asked[1] >= 0) & np.isin(asked[0] * test.n_items + asked[1], held)
+    if len(is_held) and is_held[asked[0] >= 0].all():
+        raise InputError(f"{name} ranks only held-out items. Lists must come from all the items.")
     lists, items = rows.codes("user", user_ids), rows.codes("item", train.item_ids)
     if len(missing := np.setdiff1d(np.arange(len(user_ids)), lists)):
         raise InputError(

@@ -51,7 +51,7 @@ class RankingTask(Task):
 
     def read(self, name: str, rows: OutsideRows) -> Codes:
         user_ids = self.split.held_out.user_ids[self._listed]
-        return outside_lists(name, rows, self.split.train, user_ids, max(self.config.ranking.k))
+        return outside_lists(name, rows, self.split, user_ids, max(self.config.ranking.k))
 
     def measure(self, output: Codes, rows: Mask | None = None) -> Measure:
         relevant = self._relevant if rows is None else self._relevant & rows

@@ -43,7 +43,7 @@ SPACES: dict[type, Params] = {
 
 
 def parameter_names(algorithm: Any) -> list[str]:
-    """Surprise ignores a name that it does not know, so they are checked here."""
+    """Surprise ignores a name that it does not know, so they are checked here. `**` is any."""
     names: list[str] = []
     for kind in algorithm.__mro__[: algorithm.__mro__.index(surprise.AlgoBase)]:
         if "__init__" in vars(kind):
@@ -51,6 +51,7 @@ def parameter_names(algorithm: Any) -> list[str]:
             names += [each.name for each in own if each.kind is not each.VAR_KEYWORD]
             if all(each.kind is not each.VAR_KEYWORD for each in own):
                 break
+            names += ["**"] * (not kind.__module__.startswith("surprise."))
     else:
         names += _OPTIONS
     return names + [f"{name}.{key}" for name in names for key in _OPTIONS.get(name, ())]
@@ -62,7 +63,7 @@ class SurpriseAlgorithm(Estimator):
 
     def fit(self, train: Ratings, context: Context) -> Any:
         usual = {"random_state": context.seed % 2**32, "verbose": False}
-        names = parameter_names(self.algorithm)
+        names = inspect.signature(self.algorithm.__init__).parameters
         options = {name: value for name, value in usual.items() if name in names}
         algorithm = self.algorithm(**options | deepcopy(dict(self.options)))
         # A user's class may know its scale, and so may a user who gives a learning rate.

@@ -3,6 +3,7 @@
 from collections import Counter
 from pathlib import Path
 
+from rlsvdpp.config.model_keys import owner_of
 from rlsvdpp.config.registry import NONE, SHOWN_PARAMETERS
 from rlsvdpp.evaluation.results import Standings
 from rlsvdpp.evaluation.task import Metric
@@ -13,7 +14,7 @@ from rlsvdpp.report.qtable_figures import draw_grid, has_figures
 from rlsvdpp.report.sweeps import grid_keys
 from rlsvdpp.report.wording import figure as shown
 from rlsvdpp.report.wording import file_stem, heading, setting, settings
-from rlsvdpp.runner.sweeps import Sweep
+from rlsvdpp.runner.sweeps import COMPETING, Sweep
 from rlsvdpp.runtime.progress import notes
 
 _MOST_WINNERS_DRAWN = 12
@@ -58,15 +59,17 @@ def draw_sweep(sweep: Sweep, report: Report, folder: Path) -> None:
 
     winners = [pair for pair in zip(sweep.rows, report.results, strict=True) if pair[0].splits_won]
     for row, best in winners[:_MOST_WINNERS_DRAWN]:
-        title = f"{report.details['data']['name']}: {row.name.label}"
         own = {key: best[key] for key in keys if key in row.values}
+        data = Path(own.pop("data.source", report.details["data"]["name"])).name
+        title = f"{data}: {row.name.label}"
         specs = [spec for spec in row.plan.corrections if spec.name == row.name.correction]
         if any(map(has_figures, specs)) and best["alpha"] is not None:
             held = ", ".join(filter(None, [title, settings(own)]))
             path = folder / stem(f"sweep-{row.name.base}")
             draw_grid(through(best, *SHOWN_PARAMETERS), best, metric, held, path)
         for key in own:
-            if len(rows := through(best, key)) > 1 and key != "seed":
+            competes = key in COMPETING or (owner_of(key) and not key.endswith(".random_state"))
+            if competes and len(rows := through(best, key)) > 1:
                 name = stem(f"sweep-{row.name.column}-{key.rpartition('.')[2]}")
                 _draw_line(rows, best, key, metric, title, folder / f"{name}.png")
     if not drawn:

@@ -83,7 +83,9 @@ def sweep_report(sweep: Sweep, datasets: Sequence[Mapping[str, Any]]) -> Report:
         "engine": plan.config.engine,
     }
     details |= {"selections": selections} | ({"datasets": datasets} if len(datasets) > 1 else {})
-    return Report(results, [Table(title, headings, cells, 1, notes, advice)], details)
+    return Report(
+        results, [Table(title, headings, cells, 1 + len(columns), notes, advice)], details
+    )
 
 
 def _plain(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -104,6 +106,7 @@ def _row(row: SweepRow, sweep: Sweep, keys: list[str]) -> Row:
         | _plain({key: row.values.get(key) for key in keys})
         | {k: None if row.diverged or math.isnan(v) else v for k, v in figures.items()}
         | {"selected": row.splits_won > 0, "diverged": row.diverged, "splits_won": row.splits_won}
+        | ({"params": row.tuned} if row.tuned else {})
     )
 
 

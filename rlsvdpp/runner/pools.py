@@ -194,12 +194,12 @@ def _as_sent(worker: Worker) -> Worker:
     return worker
 
 
-def _elsewhere(job: Any, worker: Worker) -> Any:
+def _elsewhere(job: Portable, worker: Worker) -> Any:
     with limited_blas(1):
-        return job(worker)
+        return job.opened()(worker)
 
 
-def _on_dask(job: Any, worker: Worker, client_version: str) -> Any:
+def _on_dask(job: Portable, worker: Worker, client_version: str) -> Any:
     from distributed import get_worker
 
     if client_version != code_version():

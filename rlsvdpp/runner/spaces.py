@@ -34,7 +34,7 @@ def parsed(key: str, value: Any, kind: Any, usually_a_list: bool) -> tuple[Any, 
     """The value in its type, and whether it is a dimension to search."""
 
     def typed(each: Any) -> Any:
-        if isinstance(each, str) and _accepts(kind, 0.5) and not _accepts(kind, each):
+        if isinstance(each, str) and accepts(kind, 0.5) and not accepts(kind, each):
             with suppress(ValueError):  # msgspec reads only what JSON would: not .5, nor 001.
                 each = float(each)
         try:
@@ -48,7 +48,7 @@ def parsed(key: str, value: Any, kind: Any, usually_a_list: bool) -> tuple[Any, 
         return _range(key, value, typed), True
     if usually_a_list and isinstance(value, str):
         value = tuple(part.strip() for part in value.split(",") if part.strip())
-    if not isinstance(value, tuple) or (kind is not Any and _accepts(kind, value)):
+    if not isinstance(value, tuple) or (kind is not Any and accepts(kind, value)):
         return typed(value), False
     choices = tuple(dict.fromkeys(map(typed, value)))
     if not choices:
@@ -67,13 +67,13 @@ def edge_of(dimension: Dimension, value: Any, kind: Any) -> str | None:
     else:
         margin = _NEAR_THE_EDGE
     step = 1 if isinstance(value, int) else 1e-12
-    if dimension.share(value) >= 1 - margin and _accepts(kind, dimension.high + step):
+    if dimension.share(value) >= 1 - margin and accepts(kind, dimension.high + step):
         return "largest"
     is_low = dimension.share(value) <= margin and dimension.low != 0
-    return "smallest" if is_low and _accepts(kind, dimension.low - step) else None
+    return "smallest" if is_low and accepts(kind, dimension.low - step) else None
 
 
-def _accepts(kind: Any, value: Any) -> bool:
+def accepts(kind: Any, value: Any) -> bool:
     try:
         msgspec.convert(value, kind)
     except (msgspec.ValidationError, TypeError):

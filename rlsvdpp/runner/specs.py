@@ -13,7 +13,7 @@ from rlsvdpp.config.model_keys import flat_models, nested, owner_of, section_of,
 from rlsvdpp.config.registry import BASES, BUILT_IN, CORRECTIONS, built_in_class
 from rlsvdpp.corrections.contract import Correction
 from rlsvdpp.models.contract import Estimator, Params
-from rlsvdpp.runner.spaces import RANGE_KEYS, Dimension, Range, edge_of, parsed
+from rlsvdpp.runner.spaces import RANGE_KEYS, Dimension, Range, accepts, edge_of, parsed
 from rlsvdpp.runtime.errors import InputError, suggestion
 from rlsvdpp.runtime.plugins import blamed_on, installed_plugins, source_digest
 
@@ -72,17 +72,17 @@ class ModelSpec:
         return {k: max(d) if {*map(type, d)} <= {int, float} else d[0] for k, d in ends.items()}
 
     def build(self, params: Params) -> Any:
+        options = {**self.fixed, **params}
+        options = nested(options) if "." in "".join(options) else options
         if not self.is_surprise:
-            return self.given_class(**self.fixed, **params)
+            return self.given_class(**options)
         from rlsvdpp.models.surprise_adapter import SurpriseAlgorithm
 
-        return SurpriseAlgorithm(
-            algorithm=self.given_class, options=nested({**self.fixed, **params})
-        )
+        return SurpriseAlgorithm(algorithm=self.given_class, options=options)
 
     def edges(self, params: Params) -> dict[str, str]:
         kinds = _parameters(self.given_class)
-        found = {k: edge_of(each, params[k], kinds[k]) for k, each in self.space.items()}
+        found = {k: edge_of(each, params[k], kinds.get(k, Any)) for k, each in self.space.items()}
         return {name: edge for name, edge in found.items() if edge}
 
 
@@ -91,7 +91,7 @@ def model_spec(
 ) -> ModelSpec:
     """`role` is Estimator or Correction."""
     declared = {owner_of(key) for key, _ in config.models}
-    if name not in declared and name not in plugins and spelling(name) in BUILT_IN:
+    if name not in declared and not is_model(plugins.get(name)) and spelling(name) in BUILT_IN:
         name = spelling(name)
     kind = _keys_of(name, config).get("kind", name)
     if not isinstance(kind, str):
@@ -117,12 +117,19 @@ def model_spec(
     return spec
 
 
+def is_model(member: Any) -> bool:
+    """A plug-in's other names, such as NumPy's `svd`, shadow nothing."""
+    return any(
+        each.__name__ in ("Component", "AlgoBase") for each in getattr(member, "__mro__", ())
+    )
+
+
 def find_class(
     kind: str, plugins: Mapping[str, Any], role: type, task: str | None = None
 ) -> tuple[str, Any]:
     """A class and its exact name. Only given and installed code is looked in."""
     built_in = BASES if role is Estimator else CORRECTIONS
-    if kind not in plugins and spelling(kind) in built_in:
+    if not is_model(plugins.get(kind)) and spelling(kind) in built_in:
         return spelling(kind), built_in_class(spelling(kind), task)
     from rlsvdpp.models.surprise_adapter import ALGORITHMS, surprise
 
@@ -176,7 +183,9 @@ def _checked(
     section, kinds = section_of(owner), _parameters(given_class)
     usual = getattr(given_class, "usual_space", {})
     own = usual
-    if parsed(f"{section}.tune", given.pop("tune", None) or False, bool, False)[0]:
+    if not isinstance(tune := given.pop("tune", None) or False, bool):
+        raise InputError(f"{section}.tune must be true or false. To compare, declare two models.")
+    if tune:
         from rlsvdpp.models.surprise_adapter import SPACES
 
         own = SPACES.get(given_class) or getattr(given_class, "space", None)
@@ -188,18 +197,24 @@ def _checked(
     flat = {key.removeprefix("models.x."): v for key, v in flat_models({"x": own}).items() if own}
     values = _with_ranges(flat)
     exact = {spelling(name): name for name in kinds}
+    is_struct = issubclass(given_class, Estimator | Correction)
     for name, value in _with_ranges(given).items():
-        if name not in kinds and spelling(name) not in exact:
+        name = name if name in kinds else exact.get(spelling(name), name)
+        head = kinds.get(name.partition(".")[0], None)
+        if name not in kinds and not ("**" in kinds or (is_struct and head and accepts(head, {}))):
             raise unknown_key(f"{section}.", name, list(kinds))
-        if value is not None:
-            values[name if name in kinds else exact[spelling(name)]] = value
+        # None asks for the default, unless it is a value of the parameter's own.
+        means_none = is_struct and getattr(given_class, name, None) is not None
+        if value is not None or (means_none and accepts(kinds[name], None)):
+            values[name] = value
     fixed: dict[str, Any] = {}
     space: dict[str, Dimension] = {}
     for name in sorted(values, key=list(kinds).index if values.keys() <= kinds.keys() else None):
         kind = kinds.get(name, Any)
         value, is_searched = parsed(f"{section}.{name}", values[name], kind, name in usual)
         (space if is_searched else fixed)[name] = value
-    for field in fields(given_class) if issubclass(given_class, Estimator | Correction) else ():
-        if field.name not in values and field.default is field.default_factory is MISSING:
+    heads = {name.partition(".")[0] for name in values}
+    for field in fields(given_class) if is_struct else ():
+        if field.name not in heads and field.default is field.default_factory is MISSING:
             raise InputError(f"{section}.{field.name} has no default, so the config must give it.")
     return fixed, space

@@ -16,6 +16,7 @@ from rlsvdpp.config.data import DataConfig
 from rlsvdpp.config.model_keys import owner_of
 from rlsvdpp.evaluation.results import ModelName
 from rlsvdpp.evaluation.task import Metric
+from rlsvdpp.runner.evaluation import chosen_params
 from rlsvdpp.runner.plans import Case, Plan, make_plan
 from rlsvdpp.runner.pools import dask_pool, local_pool
 from rlsvdpp.runner.selection import select, settled
@@ -29,7 +30,7 @@ MAX_VARIANTS = 10_000
 MAX_ROWS = 2_000_000
 MOST_CONFIGS = 200
 """Of the selected rows, this many get a config file."""
-_COMPETING = ("engine", "tune.trials", "ranking.order", "bases", "corrections")
+COMPETING = ("engine", "tune.trials", "ranking.order", "bases", "corrections")
 """Any other key that is not a model's changes the problem, so its values do not compete."""
 
 
@@ -46,6 +47,8 @@ class SweepRow:
     test: list[float]
     base_test: list[float]
     diverged: bool
+    tuned: dict[str, Any]
+    """What the first split chose from ranges."""
     splits_won: int = 0
 
 
@@ -80,12 +83,13 @@ def sweep(
     for variant in variants:
         by_data.setdefault(variant.data, []).append(variant)
     rows: list[SweepRow] = []
-    for data, configs in by_data.items():
+    idle = [key for key, _ in config.grid]
+    for number, (data, configs) in enumerate(by_data.items(), 1):
         worker, specs = open_worker(data), _Planner(plugins)
         plans = [specs.plan(variant, worker) for variant in configs]
-        for key, _ in config.grid:
-            if key == "slices" or key.startswith("bandit.") or not any(p.uses(key) for p in plans):
-                raise InputError(f"The grid varies {key}, which has no effect on these runs.")
+        idle = [key for key in idle if key == "slices" or not any(p.uses(key) for p in plans)]
+        if idle and number == len(by_data):
+            raise InputError(f"The grid varies {idle[0]}, which has no effect on these runs.")
         if len({row.plan.metric for row in rows[:1]} | {plan.metric for plan in plans}) > 1:
             raise InputError("A sweep has one metric, so its rows must share a task and a first k.")
         rows += _run(worker, plans, keys, scheduler)
@@ -204,15 +208,21 @@ def _rows(
             for stage, outcome in enumerate(outcomes):
                 choice = outcome.corrections[spec.name] if spec else outcome.base
                 losses[stage, :, k] = choice.losses if len(settings) > 1 else choice.loss
-        name = case.name(spec)
+        name, first = case.name(spec), folds[0][2]
+        is_tuned = not diverged and (case.base.has_ranges or bool(spec and spec.has_ranges))
+        tuned = (
+            chosen_params(case, first, spec if spec and spec.has_ranges else None)
+            if is_tuned
+            else {}
+        )
         for setting, validation, test in zip(settings, *losses.tolist(), strict=True):
             values = shared | {f"{spec.section}.{k}": v for k, v in setting.items() if spec}
             own = {**spec.fixed, **setting} if spec else {}
-            yield SweepRow(name, plan, values, own, validation, test, base_test, diverged)
+            yield SweepRow(name, plan, values, own, validation, test, base_test, diverged, tuned)
 
 
 def _selections(rows: list[SweepRow], keys: list[str]) -> list[Selection]:
-    apart = [key for key in keys if key not in _COMPETING]
+    apart = [key for key in keys if key not in COMPETING]
     contests: dict[Any, list[SweepRow]] = {}
     for row in rows:
         # Seeds are never selected among.

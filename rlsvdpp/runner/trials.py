@@ -46,7 +46,11 @@ class Trial:
         data = parts.ratings.checksum, parts.testable.checksum, config.data.scale
         split = msgspec.structs.replace(config.split, repeats=1), case.fold, self.stage
         protocol = config.task, config.ranking, config.engine, config.history, config.tune
-        base = case.base.identity, self.params, self._is_staged
+        base = (
+            case.base.identity,
+            self.params,
+            self._is_staged and case.base.space[case.base.traits.staged],
+        )
         corrections = [(spec.name, spec.identity, spec.space) for spec in case.corrections]
         folder = worker.work_dir / "scores"
         return path_for(folder, case.base.kind, data, split, protocol, base, corrections)

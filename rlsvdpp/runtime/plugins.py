@@ -28,8 +28,14 @@ def load_plugins(given: Iterable[Any]) -> dict[str, Any]:
     for plugin in given if isinstance(given, list | tuple) else [given]:
         if isinstance(plugin, str | os.PathLike):
             plugin = _module(os.fspath(plugin))
-            if "site-packages" not in (getattr(plugin, "__file__", None) or "site-packages"):
-                _given_files.update(_files_of(plugin))
+        home = plugin if isinstance(plugin, ModuleType) else inspect.getmodule(plugin)
+        file = getattr(home, "__file__", None) or _PACKAGE
+        if (
+            "site-packages" not in file
+            and not file.startswith(_PACKAGE + os.sep)
+            and file != _PACKAGE
+        ):
+            _given_files.update(_files_of(home))
         for name, member in _members(plugin).items():
             if found.setdefault(name, member) is not member and inspect.isclass(member):
                 raise InputError(f"Two plug-ins define {name}. Rename one.")
@@ -87,7 +93,7 @@ def source_digest(kind: type) -> str:
 
 
 class Portable:
-    """Pickles as the object that it is given, with plug-ins' code, which a worker may not have."""
+    """An object for another process, with plug-ins' code, which a worker may not have."""
 
     def __init__(self, value: Any) -> None:
         import cloudpickle
@@ -101,8 +107,8 @@ class Portable:
             problem = f"A plug-in cannot be sent to another process: {error}. Use --jobs 1."
             raise RlsvdppError(problem) from error
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return pickle.loads, (self.payload,)
+    def opened(self) -> Any:
+        return pickle.loads(self.payload)
 
 
 def _bytecode(code: CodeType) -> bytes:

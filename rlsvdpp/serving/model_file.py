@@ -15,7 +15,7 @@ from rlsvdpp.models.contract import Estimator
 from rlsvdpp.models.fitted import Fitted
 from rlsvdpp.runner.fits import restored
 from rlsvdpp.runner.guard import Guard, GuardedCorrector
-from rlsvdpp.runner.specs import find_class
+from rlsvdpp.runner.specs import find_class, is_model
 from rlsvdpp.runtime.archive import DamagedArchiveError, read_arrays, write_arrays
 from rlsvdpp.runtime.arrays import Array
 from rlsvdpp.runtime.errors import InputError
@@ -112,7 +112,9 @@ def _predictor(
         found = find_class(kind, plugins, role)[1]
         if not (issubclass(found, role) and found.can_be_saved()):
             raise DamagedArchiveError
-        return found, None if kind in BUILT_IN and kind not in plugins else Guard(kind, header.seed)
+        return found, None if kind in BUILT_IN and not is_model(plugins.get(kind)) else Guard(
+            kind, header.seed
+        )
 
     # Kernels check neither indices nor values.
     for values in (*arrays.values(), np.array(header.scale)):

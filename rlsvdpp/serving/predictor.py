@@ -31,6 +31,7 @@ class About(msgspec.Struct, kw_only=True):
     label: str = ""
     reading: DataConfig | None = None
     relevant: float | str | None = None
+    order: str = "liking"
     query_time: bool = False
     seed: int = 0
 

@@ -25,7 +25,8 @@ class Wish:
     """What a list is to be like."""
 
     n: int = 10
-    order: str = "liking"
+    order: str | None = None
+    """None means the order that the model was validated with."""
     explore: float = 0
     items: Mapping[str, str] | None = None
     """The only candidates, each with its title or with ''."""
@@ -57,7 +58,9 @@ def user_lists(
         if model.about.query_time:
             queries = replace(queries, times=lister.times_of(queries))
         fresh_rows = None if is_fresh is None else is_fresh[rows]
-        best = lister.top(queries, wish.n, wish.order, wish.explore, barred, fresh_rows)
+        best = lister.top(
+            queries, wish.n, wish.order or model.about.order, wish.explore, barred, fresh_rows
+        )
         yield _block("user", user_ids[rows], *best, train, titles)
         progress("Ranking", min(rows.stop, len(codes)), len(codes))
 
@@ -109,7 +112,7 @@ def _candidates(model: Predictor, wish: Wish) -> tuple[Mask | None, Mapping[str,
             f"Exploring needs a model that knows its uncertainty, and {model.about.base} does "
             "not. Train one with --base bayes."
         )
-    if wish.order not in ("liking", "rating"):
+    if wish.order not in ("liking", "rating", None):
         raise InputError(f"order must be 'liking' or 'rating', not {wish.order!r}.")
     if wish.order == "rating":
         model.require_ratings()
