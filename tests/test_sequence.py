@@ -128,8 +128,8 @@ def test_the_signals_equal_naive_sums(max_items):
             left = fade ** (clock[-1] - clock)
             left = (left * (left > 0.005) * (ratings if rated else 1))[items < n_dense]
             wanted[:n_dense, k] = left @ signals.weights[matrix, items[items < n_dense]]
-        wanted[:n_dense, k + 1 : k + 3] = np.expm1(signals.training.item_features[:n_dense, :2])
-        wanted[:, k + 3 :] = naive_votes(sequences, query, train.n_items)
+        wanted[:n_dense, k + 1 : k + 4] = np.expm1(signals.training.item_features[:n_dense, :3])
+        wanted[:, k + 4 :] = naive_votes(sequences, query, train.n_items)
         wanted[items] = 0
         wanted /= np.sqrt((wanted**2).sum(axis=0) + 1e-10)
         values, listed = values[listed >= 0], listed[listed >= 0]

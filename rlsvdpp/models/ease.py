@@ -37,11 +37,6 @@ def checked_ranks(arrays: Mapping[str, Array], train: Ratings) -> Codes:
     return ranks
 
 
-def ranges(first: Indices, lengths: Indices) -> Indices:
-    """first[k], first[k] + 1 and so on, lengths[k] of each, end to end."""
-    return np.arange(lengths.sum()) + np.repeat(first - lengths.cumsum() + lengths, lengths)
-
-
 def top_items(scores: Array, among: Indices, count: int) -> Indices:
     """The best of the items `among`, in order. Ties go to the earlier."""
     if len(among) > count:
@@ -78,26 +73,22 @@ class EaseScorer:
     neighbour_weights: Array
 
     def score_items(self, queries: ListQueries) -> Array:
-        return self._scores(queries.history.items, queries.history.first, queries.history.stop)
+        history = queries.history.compacted()
+        return self._scores(self.ranks[history.items], np.append(0, history.stop))
 
     def similar_items(self, item: int) -> Array:
-        return self._scores(np.array([item], np.int32), np.array([0]), np.array([1]))[0]
+        return self._scores(self.ranks[[item]], np.array([0, 1]))[0]
 
-    def _scores(self, items: Codes, first: Indices, stop: Indices) -> Array:
+    def _scores(self, items: Codes, starts: Indices) -> Array:
         # Popularity settles what the history does not, as when it is empty.
         prior = np.linspace(0, -1e-7, len(self.ranks), dtype=np.float32)
-        scores = np.tile(prior, (len(first), 1))
-        items, starts = (
-            self.ranks[items[ranges(first, stop - first)]],
-            np.r_[0, stop - first].cumsum(),
-        )
+        scores = np.tile(prior, (len(starts) - 1, 1))
         is_dense = items < len(self.weights)
-        _add_rows(np.r_[0, is_dense.cumsum()][starts], items[is_dense], self.weights, scores)
+        _add_rows(np.append(0, is_dense.cumsum())[starts], items[is_dense], self.weights, scores)
         for query in range(len(scores) if self.neighbours.size else 0):
             own = items[starts[query] : starts[query + 1]]
-            np.add.at(
-                scores[query], self.neighbours[own].ravel(), self.neighbour_weights[own].ravel()
-            )
+            weights = self.neighbour_weights[own].ravel()
+            np.add.at(scores[query], self.neighbours[own].ravel(), weights)
         return scores.take(self.ranks, axis=1)
 
     def to_arrays(self) -> dict[str, Array]:

@@ -1,18 +1,20 @@
 """From a fold's queries to what the blend and the network are fitted on."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import nnls
 
 from rlsvdpp.models.contract import Context
-from rlsvdpp.models.ease import ranges
 from rlsvdpp.models.sequence.folds import Fold
 from rlsvdpp.models.sequence.network import Examples
 from rlsvdpp.models.sequence.signals import N_SIGNALS, Candidates, Signals
 from rlsvdpp.runtime.arrays import Array, Indices
 
 EVEN_BLEND = np.full(N_SIGNALS, 1 / N_SIGNALS, np.float32)
+_ENOUGH = 1000
+"""Queries with a hit, to fit the blend."""
 
 
 def first_guess(features: Array) -> Array:
@@ -29,8 +31,7 @@ def ask(
     )
     times = history.times if context.query_time else None
     found = signals.candidates(history, None if times is None else times[history.stop], blend)
-    lengths = fold.ends[chosen] - history.stop
-    rows, queries = ranges(history.stop, lengths), np.repeat(np.arange(len(chosen)), lengths)
+    queries, rows = replace(history, first=history.stop, stop=fold.ends[chosen]).positions()
     relevant = history.values[rows] >= context.relevant
     rows, queries = rows[relevant], queries[relevant]
     span = len(signals.encoding.ranks) + 1
@@ -39,13 +40,18 @@ def ask(
     return found, hits / np.bincount(queries, minlength=len(chosen)).clip(1)[:, None] ** 0.5
 
 
-def fitted_blend(found: Candidates, targets: Array) -> Array:
-    """Non-negative least squares, pulled towards an even blend, the more so with few hits."""
-    values = found.values[..., :N_SIGNALS].reshape(-1, N_SIGNALS).astype(np.float64)
-    gram = values.T @ values + np.eye(N_SIGNALS) * (5 + 0.01 * len(targets))
+def fitted_blend(batches: Iterable[tuple[Candidates, Array]]) -> Array:
+    """Non-negative least squares on enough batches, pulled towards an even blend."""
+    gram, products, n_hits = np.eye(N_SIGNALS) * 10, np.zeros(N_SIGNALS), 0
+    for found, targets in batches:
+        values = found.values[..., :N_SIGNALS].reshape(-1, N_SIGNALS).astype(np.float64)
+        gram += values.T @ values
+        products += values.T @ targets.ravel()
+        if (n_hits := n_hits + (targets > 0).any(axis=1).sum()) >= _ENOUGH:
+            break
     root = np.linalg.cholesky(gram)
-    blend = nnls(root.T, np.linalg.solve(root, values.T @ targets.ravel()))[0]
-    blend = blend / (blend.sum() or 1) + EVEN_BLEND * (0.05 + 20 / (1 + np.count_nonzero(targets)))
+    blend = nnls(root.T, np.linalg.solve(root, products))[0]
+    blend = blend / (blend.sum() or 1) + EVEN_BLEND * (0.05 + 20 / (1 + n_hits))
     return (blend / blend.sum()).astype(np.float32)
 
 

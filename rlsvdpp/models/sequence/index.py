@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from rlsvdpp.datasets.ratings import Ratings
-from rlsvdpp.models.ease import ranges
 from rlsvdpp.runtime.arrays import Array, Codes, Floats, Indices
 
 BOUNDARY = 255
@@ -33,7 +32,7 @@ class Index(NamedTuple):
     times: Floats
     """Of the occurrences."""
     item_features: Array
-    """The first two are the logs of each item's count, and of its count of late."""
+    """The first three are the logs of each item's counts: of all rows, late ones and liked ones."""
 
 
 def fading(fades: Array) -> Array:
@@ -62,7 +61,8 @@ class Encoding:
     def rows(self, items: Codes, times: Floats | None, values: Floats, lengths: Indices) -> Rows:
         """No sequence may be empty. Those without times end now, at the usual pace."""
         if times is None or not self.has_times:
-            times = self.last_time + self.usual_gap * ranges(1 - lengths, lengths)
+            to_go = np.repeat(lengths.cumsum() - 1, lengths) - np.arange(len(items))
+            times = self.last_time - self.usual_gap * to_go
         steps = _step_lengths(np.diff(times, prepend=times[:1])) * (_TICKS / self.mean_step)
         steps = np.ceil(steps).clip(0, BOUNDARY - 1).astype(np.uint8)
         steps[lengths.cumsum() - lengths] = BOUNDARY
@@ -77,15 +77,18 @@ def index_of(train: Ratings, encoding: Encoding) -> Index:
     by_time = np.argsort(rows.times, kind="stable").astype(np.int32)
     occurrences = by_time[np.argsort(rows.items[by_time], kind="stable")]
     counts = np.bincount(rows.items, minlength=train.n_items)
+    liked = rows.ratings >= 0
     is_late = rows.times >= rows.times[by_time[len(train) * 19 // 20]]
-    places = ranges(lengths * 0, lengths)
+    places = np.arange(len(train)) - train.starts[train.users]
 
     def mean(values: Array) -> Floats:
         return (np.bincount(rows.items, values, train.n_items) + 3 * values.mean()) / (counts + 3)
 
     features = [
-        np.log1p(counts),
-        np.log1p(np.bincount(rows.items[is_late], minlength=train.n_items)),
+        *(
+            np.log1p(np.bincount(rows.items, kind, train.n_items))
+            for kind in (None, is_late, liked)
+        ),
         mean(rows.ratings),
         mean(np.log1p(places)),
         mean(np.repeat(np.log(lengths), lengths)),

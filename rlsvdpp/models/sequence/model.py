@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Annotated
 
 import numpy as np
@@ -16,15 +16,22 @@ from rlsvdpp.models.ease import checked_ranks, popularity_ranks
 from rlsvdpp.models.popular import Popular, checked
 from rlsvdpp.models.sequence import network
 from rlsvdpp.models.sequence.examples import EVEN_BLEND, ask, first_guess, fitted_blend, sampled
-from rlsvdpp.models.sequence.folds import Fold, folds_of, kept_rows
+from rlsvdpp.models.sequence.folds import folds_of, kept_rows
 from rlsvdpp.models.sequence.index import Encoding, index_of
 from rlsvdpp.models.sequence.network import Examples, quantised, scaling_of
 from rlsvdpp.models.sequence.regressions import N_MATRICES, dense_count, regressions
-from rlsvdpp.models.sequence.signals import N_CONTEXT, N_FEATURES, N_SIGNALS, Signals
+from rlsvdpp.models.sequence.signals import (
+    N_CONTEXT,
+    N_FEATURES,
+    N_SIGNALS,
+    RELATED,
+    Candidates,
+    Signals,
+)
 from rlsvdpp.runtime.arrays import Array
 from rlsvdpp.runtime.seeds import random_stream
 
-_BLOCK, _PILOT = 256, 1500
+_BLOCK, _PILOT = 256, 2000
 _SLOTS = 2_400_000
 """About how many candidates the networks see in an epoch, where the queries are not too many."""
 
@@ -67,7 +74,7 @@ class SequenceScorer:
         codes, first = np.array([item], np.int32), np.array([0])
         scores = np.zeros((1, len(ranks)), np.float32)
         history = History(codes * 0, codes, None, np.array([mean]), first, first + 1)
-        self.signals.candidates(history, None, EVEN_BLEND, scores)
+        self.signals.candidates(history, None, RELATED, scores)
         return scores[0, ranks]
 
     def to_arrays(self) -> dict[str, Array]:
@@ -110,29 +117,32 @@ class Sequence(Estimator):
     def _examples(
         self, train: Ratings, context: Context, pool: Executor
     ) -> tuple[Array, list[Examples]]:
-        folds, blend = folds_of(train, context), EVEN_BLEND
-        blocks: list[Examples] = []
+        folds, blocks = folds_of(train, context), list[Examples]()
         n_queries = sum(len(fold.ends) for fold in folds)
         n_slots = max(_SLOTS // max(n_queries, 1), 32)
 
-        def block(signals: Signals, fold: Fold, first: int) -> Examples:
-            chosen = np.arange(first, min(first + _BLOCK, len(fold.ends)))
-            random = random_stream(context.seed, "sequence", "sample", len(blocks), first)
-            return sampled(signals, *ask(signals, fold, chosen, blend, context), n_slots, random)
+        @lru_cache(1)
+        def signals_of(k: int) -> Signals:
+            signals_of.cache_clear()  # Free the last fold's matrices first.
+            return self._signals(kept_rows(train, folds[k].held), context, pool)
 
-        for fold in folds:
-            signals = self._signals(kept_rows(train, fold.held), context, pool)
-            if fold is folds[0]:
-                pilot = np.arange(0, len(fold.ends), len(fold.ends) // _PILOT + 1)
-                blend = fitted_blend(*ask(signals, fold, pilot, blend, context))
-            made = []
-            for examples in pool.map(
-                partial(block, signals, fold), range(0, len(fold.ends), _BLOCK)
-            ):
-                made.append(examples)
-                context.on_step(min(60 * _BLOCK * (len(blocks) + len(made)) // n_queries, 60), 100)
-            blocks += made
-            del signals
+        def pilot(k: int) -> tuple[Candidates, Array]:
+            chosen = np.arange(0, len(folds[k].ends), len(folds[k].ends) // _PILOT + 1)
+            return ask(signals_of(k), folds[k], chosen, EVEN_BLEND, context)
+
+        def block(k: int, first: int) -> Examples:
+            chosen = np.arange(first, min(first + _BLOCK, len(folds[k].ends)))
+            found, targets = ask(signals_of(k), folds[k], chosen, blend, context)
+            random = random_stream(context.seed, "sequence", "sample", k, first)
+            return sampled(signals_of(k), found, targets, n_slots, random)
+
+        blend = fitted_blend(map(pilot, range(len(folds))))
+        for k, fold in enumerate(folds):
+            signals_of(k)
+            for examples in pool.map(partial(block, k), range(0, len(fold.ends), _BLOCK)):
+                blocks.append(examples)
+                context.on_step(min(60 * _BLOCK * len(blocks) // n_queries, 60), 100)
+        signals_of.cache_clear()
         return blend, [examples for examples in blocks if len(examples.targets)]
 
     def _networks(

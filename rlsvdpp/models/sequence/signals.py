@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from rlsvdpp.datasets.history import History
-from rlsvdpp.models.ease import ranges
 from rlsvdpp.models.sequence import regressions
 from rlsvdpp.models.sequence.index import BOUNDARY, Encoding, Index, Rows
 from rlsvdpp.models.sequence.regressions import advance
@@ -14,14 +13,17 @@ from rlsvdpp.runtime.arrays import Array, Codes, Floats, Indices
 from rlsvdpp.runtime.compiled import reordering_kernel
 from rlsvdpp.runtime.simd import aligned_zeros, load, spread, store, total
 
-_N_DENSE = regressions.N_SIGNALS + 2
-"""The regressions, then popularity overall and of late."""
+_N_DENSE = regressions.N_SIGNALS + 3
+"""The regressions, then the three counts of each item."""
 N_SIGNALS = _N_DENSE + N_CHANNELS
+RELATED = np.zeros(N_SIGNALS, np.float32)
+"""The blend for related items: plain EASE, and the votes that reach furthest both ways."""
+RELATED[[0, _N_DENSE + 4]] = 0.7, 0.3
 _N_CANDIDATES = 200
 _NTH = (1, 6, 36)
 """An item's popularity around the query's time is the gap to its nth row before, and after."""
 _SEEN, _NEVER = -2.0, 1e9
-N_FEATURES, N_CONTEXT = N_SIGNALS + 2 * len(_NTH) + 18, N_SIGNALS + 31
+N_FEATURES, N_CONTEXT = N_SIGNALS + 2 * len(_NTH) + 20, N_SIGNALS + 32
 
 
 class Candidates(NamedTuple):
@@ -46,12 +48,9 @@ class Signals(NamedTuple):
         The blend goes into `scores`, if given. Otherwise this is for training, and a query that
         extends the one before it carries on from that one's sums.
         """
-        lengths = history.stop - history.first
-        at = ranges(history.first, lengths)
-        times = None if history.times is None else history.times[at]
-        rows = self.encoding.rows(history.items[at], times, history.values[at], lengths)
-        stop = lengths.cumsum()
-        first, known = stop - lengths, lengths * 0
+        own, lengths = history.compacted(), history.stop - history.first
+        rows = self.encoding.rows(own.items, own.times, own.values, lengths)
+        first, stop, known = own.first, own.stop, lengths * 0
         if scores is None:
             known[1:] = lengths[:-1] * (np.diff(history.first) == 0) * (np.diff(lengths) > 0)
             scores = np.empty((0, 0), np.float32)
@@ -120,7 +119,7 @@ def _gather(
     """Each signal is divided by its norm over the unseen items, which goes into the context."""
     n_dense = weights.shape[1]
     dense = np.zeros((_N_DENSE, n_dense), np.float32)
-    popularity = np.expm1(index.item_features[:n_dense, :2].T)
+    popularity = np.expm1(index.item_features[:n_dense, :3].T)
     recency, blended = np.zeros(len(votes), np.float32), np.zeros(len(votes), np.float32)
     pool, nothing = np.arange(len(votes), dtype=np.int32), spread(np.float32(0))
     for query in range(len(first)):
@@ -129,8 +128,9 @@ def _gather(
         size = vote(
             index, history, first[query], stop[query], now[query], recency, votes, pool, n_dense
         )
-        for item in range(0 if known[query] else n_dense):
-            dense[-2, item], dense[-1, item] = popularity[0, item], popularity[1, item]
+        for k in range(0 if known[query] else 3):
+            for item in range(n_dense):
+                dense[k - 3, item] = popularity[k, item]
         seen = history.items[first[query] : stop[query]]
         for item in seen:
             store(votes, item, 0, nothing)
