@@ -24,7 +24,7 @@ def test_holm_by_hand():
 def test_a_p_value_is_the_paired_t_tests(n):
     first, second = np.random.default_rng(n).normal([[5], [5 + 3 / n**0.5]], 1, (2, n))
     resamples = resample({"a": [first], "b": [second]}, [np.ones(n)], 1.0, 0)
-    found = resamples.p_value("a", "b", first.mean() - second.mean())
+    *_, found = resamples.test("a", "b", first.mean() - second.mean())
     assert stats.norm.isf(found / 2) == pytest.approx(
         stats.norm.isf(stats.ttest_rel(first, second).pvalue / 2), rel=0.06
     )
@@ -44,6 +44,26 @@ def test_equally_good_models_are_seldom_told_apart_and_a_worse_one_is():
     last = rows.attrs["comparisons"][-1]
     assert (last["model"], last["versus"], last["metric"]) == ("m2", "m3", "rmse")
     assert last["low"] < last["difference"] == rows.rmse[2] - rows.rmse[3] < last["high"] < 0
+
+
+def test_luck_with_items_is_not_taken_for_a_difference():
+    class Noisy(rlsvdpp.Estimator):
+        stream: int
+
+        def fit(self, train, context):
+            noise = np.random.default_rng([context.seed, self.stream]).normal(
+                0, 0.3, train.n_items + 1
+            )
+            return lambda pairs: 3.5 + noise[pairs.items]
+
+    frame, models = (
+        frame_of(small(n_users=600, n_items=300)),
+        {"a": Noisy(stream=0), "b": Noisy(stream=1)},
+    )
+    found = (
+        rlsvdpp.evaluate(frame, bases="a,b", models=models, seed=k, **PLAIN) for k in range(40)
+    )
+    assert sum(rows.attrs["comparisons"][0]["p"] < 0.05 for rows in found) <= 4
 
 
 def test_several_data_sets_give_one_table_and_other_commands_refuse_them(cli, tmp_path):

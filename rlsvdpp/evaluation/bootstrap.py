@@ -27,9 +27,20 @@ class Resamples:
         low, high = np.quantile(values, [0.025, 0.975])
         return float(low), float(high)
 
-    def p_value(self, model: Hashable, less: Hashable, difference: float) -> float:
-        """Two-sided, from Student's t: a count of resamples could not go below 0.001."""
-        error = float((self.values[model] - self.values[less]).std())
+    def test(
+        self, model: Hashable, less: Hashable, difference: float, extra_variance: float = 0
+    ) -> tuple[float, float, float]:
+        """A difference's interval and two-sided p-value, with variance that users do not show."""
+        own = float((self.values[model] - self.values[less]).std())
+        error = sqrt(own**2 + max(extra_variance, 0))
+        low, high = (
+            difference + (end - difference) * error / (own or 1)
+            for end in self.interval(model, less)
+        )
+        return low, high, self._p_value(difference, error)
+
+    def _p_value(self, difference: float, error: float) -> float:
+        """From Student's t, since a count of resamples could not go below 0.001."""
         if error == 0:
             return float(difference == 0)
         # Wallace's (1959) normal approximation, since importing SciPy's would slow every run.

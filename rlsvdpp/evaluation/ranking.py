@@ -63,21 +63,18 @@ class RankingTask(Task):
         present, lists, counts = np.unique(lists, return_inverse=True, return_counts=True)
         first_hit = np.full(len(present), np.inf)
         np.minimum.at(first_hit, lists, ranks)
-        by_user, values = {}, dict[str, float]()
+        values, gains = {}, {}
         for k in self.config.ranking.k:
             ideal = np.cumsum(1 / np.log2(np.arange(k) + 2))[np.minimum(counts, k) - 1]
-            gains = np.bincount(lists, (ranks <= k) / np.log2(ranks + 1), len(present))
+            gains[k] = (ranks <= k) / np.log2(ranks + 1) / ideal[lists]
             hits = np.bincount(lists, ranks <= k, len(present))
-            own = {"ndcg": gains / ideal, "recall": hits / counts, "precision": hits / k}
+            own = {"ndcg": gains[k], "recall": hits / counts, "precision": hits / k}
             own |= {"hit": hits > 0, "mrr": (first_hit <= k) / first_hit}
-            by_user[k] = own["ndcg"]
-            values |= {f"{m}@{k}": float(own[m].sum() / (len(present) or np.nan)) for m in own}
+            for name, parts in own.items():
+                values[f"{name}@{k}"] = float(parts.sum() / (len(present) or np.nan))
             shown = np.unique(output[present, :k])
             values[f"coverage@{k}"] = int((shown >= 0).sum()) / self.split.train.n_items
-        users, main = self._listed[present], by_user[self.config.ranking.k[0]]
-        return Measure(
-            values, self._grouped(users, main), self._grouped(users, np.ones(len(users)))
-        )
+        return self._measured(values, relevant, gains[self.config.ranking.k[0]], 1 / counts[lists])
 
     def sizes(self) -> dict[str, float]:
         left_out = self.split.held_out.n_users - len(self._listed)

@@ -7,7 +7,13 @@ from typing import Any, ClassVar
 import numpy as np
 
 from rlsvdpp.config import Config
-from rlsvdpp.corrections.contract import Correction, CorrectionContext, OrderControl, corrected
+from rlsvdpp.corrections.contract import (
+    Correction,
+    CorrectionContext,
+    Offsets,
+    OrderControl,
+    corrected,
+)
 from rlsvdpp.corrections.view import View, held_out_view
 from rlsvdpp.evaluation.outside import OutsideRows, outside_predictions
 from rlsvdpp.evaluation.task import Block, Measure, Metric, Task
@@ -34,13 +40,10 @@ class RatingTask(Task):
         return outside_predictions(name, rows, self.split.held_out)
 
     def measure(self, output: Floats, rows: Mask | None = None) -> Measure:
-        test = self.split.held_out
-        errors, users = output - test.values, test.users
-        if rows is not None:
-            errors, users = errors[rows], users[rows]
-        [rmse], [mae] = _errors(errors, np.zeros(len(errors), np.int32), np.zeros((1, 1)))
-        sums, counts = (self._grouped(users, each) for each in (errors**2, np.ones(len(users))))
-        return Measure({"rmse": rmse, "mae": mae}, sums, counts)
+        chosen = slice(None) if rows is None else rows
+        errors = (output - self.split.held_out.values)[chosen]
+        [rmse], [mae] = _errors(errors, Offsets.constant(0, len(errors)))
+        return self._measured({"rmse": rmse, "mae": mae}, chosen, errors**2, np.ones(len(errors)))
 
     def losses(
         self, base: Fitted, settings: Sequence[Correction], context: CorrectionContext
@@ -48,9 +51,8 @@ class RatingTask(Task):
         losses = np.empty(len(settings))
         for positions, corrector in type(settings[0]).fit_batch(settings, base, context):
             view = self._view(base)
-            offsets = corrector.offsets(view)
-            bounds = (*base.scale, self.split.held_out.values)
-            losses[positions] = _errors(view.predictions, offsets.cells, offsets.table, bounds)[0]
+            against = (*base.scale, self.split.held_out.values)
+            losses[positions] = _errors(view.predictions, corrector.offsets(view), against)[0]
         return losses.tolist()
 
     def probed_rows(self, base: Fitted, control: OrderControl) -> Mask:
@@ -66,18 +68,15 @@ class RatingTask(Task):
 
 
 def _errors(
-    predictions: Floats,
-    cells: Codes,
-    table: Floats,
-    against: tuple[float, float, Floats] | None = None,
+    predictions: Floats, offsets: Offsets, against: tuple[float, float, Floats] | None = None
 ) -> tuple[list[float], list[float]]:
     """The RMSE and the MAE of each setting. Neither depends on which other settings there are.
 
     `against` is the scale and the true ratings. Without it, the predictions are errors already.
     """
-    squared, absolute = np.zeros((2, table.shape[1]))
+    squared, absolute = np.zeros((2, offsets.table.shape[1]))
     against = against or (-np.inf, np.inf, np.zeros(len(predictions)))
-    _add_errors(predictions, cells, table, *against, squared, absolute)
+    _add_errors(predictions, offsets.cells, offsets.table, *against, squared, absolute)
     count = len(predictions) or np.nan
     return np.sqrt(squared / count).tolist(), (absolute / count).tolist()
 

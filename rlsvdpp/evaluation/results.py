@@ -7,6 +7,8 @@ from itertools import combinations
 from statistics import fmean, stdev
 from typing import Any, Literal
 
+import numpy as np
+
 from rlsvdpp.config.registry import NONE
 from rlsvdpp.evaluation.bootstrap import Resamples, holm, resample
 from rlsvdpp.evaluation.task import Measure, Metric
@@ -103,7 +105,7 @@ def mean_results(folds: Sequence[Scores], metric: Metric, part: Slice = ALL) -> 
                 next(score.params for score in scores if repr(score.params) == commonest),
                 _mean([score.validation for score in scores]),
                 _mean([score.seconds for score in scores]),
-                fmean(each.counts.sum() for each in measures),
+                fmean(round(each.counts.sum()) for each in measures),
                 stdev(main(name)) if len(folds) > 1 else None,
             )
         )
@@ -124,7 +126,10 @@ def standings(folds: Sequence[Scores], metric: Metric, seed: int, part: Slice = 
     resamples = resample(sums, counts, metric.power, seed)
     if resamples is None:
         return Standings(results, [], {})
-    comparisons = _comparisons(results, resamples, metric)
+    shifts = {
+        name: np.mean([f[name].measures[part].shifts for f in folds], axis=0) for name in folds[0]
+    }
+    comparisons = _comparisons(results, resamples, metric, shifts)
     best = min(results, key=lambda result: metric.sign * result.values[metric.name]).name
     tied = {
         ({each.model, each.versus} - {best.label}).pop()
@@ -162,16 +167,21 @@ def _gain(
     return resamples.interval(*((rival, model) if metric.sign > 0 else (model, rival)))
 
 
-def _comparisons(results: list[Result], resamples: Resamples, metric: Metric) -> list[Comparison]:
-    pairs = [
-        (a.name, b.name, a.values[metric.name] - b.values[metric.name])
-        for a, b in combinations(results, 2)
-    ]
-    adjusted = holm([resamples.p_value(*pair) for pair in pairs])
-    return [
-        Comparison(a.label, b.label, metric.name, difference, *resamples.interval(a, b), p)
-        for (a, b, difference), p in zip(pairs, adjusted, strict=True)
-    ]
+def _comparisons(
+    results: list[Result], resamples: Resamples, metric: Metric, shifts: Mapping[ModelName, Floats]
+) -> list[Comparison]:
+    """A fit's luck with an item is shared by its raters, so variance clusters by items too.
+
+    Var = by users + by items − by rows (Cameron, Gelbach and Miller 2011).
+    """
+    found = []
+    for a, b in combinations(results, 2):
+        difference = a.values[metric.name] - b.values[metric.name]
+        by_items, by_rows = ((shifts[a.name] - shifts[b.name]) ** 2).sum(axis=1).tolist()
+        tested = resamples.test(a.name, b.name, difference, by_items - by_rows)
+        found.append(Comparison(a.name.label, b.name.label, metric.name, difference, *tested))
+    adjusted = holm([each.p for each in found])
+    return [replace(each, p=p) for each, p in zip(found, adjusted, strict=True)]
 
 
 def _on_order(fold: Scores, resamples: Resamples, metric: Metric) -> dict[ModelName, Finding]:

@@ -11,12 +11,14 @@ from rlsvdpp.config import Config
 from rlsvdpp.corrections.contract import Correction, CorrectionContext, OrderControl
 from rlsvdpp.datasets.queries import codes_in
 from rlsvdpp.datasets.ratings import Ratings
+from rlsvdpp.datasets.shuffling import id_hashes
 from rlsvdpp.datasets.splits import Split
 from rlsvdpp.models.fitted import Fitted
 from rlsvdpp.runtime.arrays import Array, Floats, Ids, Mask
 
 MAX_GROUPS = 20_000
 """Beyond this many, users are resampled in groups: as valid, at a cost that stops growing."""
+_ITEM_GROUPS = 2**13
 Block = Mapping[str, Array]
 
 
@@ -38,6 +40,8 @@ class Measure:
     sums: Floats
     counts: Floats
     """For each group of users, indexed alike in every fold."""
+    shifts: Floats
+    """How far each group of items (row 0), and of random rows (row 1), moves the main metric."""
 
 
 @dataclass(frozen=True)
@@ -94,14 +98,29 @@ class Task:
     ) -> list[float]:
         return [self.loss(base, setting.fit(base, context)) for setting in settings]
 
-    def _grouped(self, users: Array, values: Array) -> Floats:
-        """Sums of values, whose users are in the held-out part's codes."""
-        size = min(len(self.everyone), MAX_GROUPS)
-        return np.asarray(np.bincount(self._groups[users], values, size), np.float64)
+    def _measured(
+        self, values: dict[str, float], rows: Any, sums: Floats, counts: Floats
+    ) -> Measure:
+        """From what each of those held-out `rows` adds to the main metric's two sums."""
+        users, items, anyhow = (groups[rows] for groups in self._groups)
+        size, power = min(len(self.everyone), MAX_GROUPS), self.metric(self.config).power
+        by_user = [np.bincount(users, each, size).astype(np.float64) for each in (sums, counts)]
+        total, count = sums.sum(), counts.sum()
+        slope = power * (total / count) ** (power - 1) / count if total else 0.0
+        moves = slope * (sums - counts * (total / (count or 1)))
+        shifts = np.array(
+            [np.bincount(each, moves, _ITEM_GROUPS) for each in (items, anyhow)], float
+        )
+        return Measure(values, by_user[0], by_user[1], shifts)
 
     @cached_property
-    def _groups(self) -> Array:
-        return codes_in(self.everyone, self.split.held_out.user_ids) % MAX_GROUPS
+    def _groups(self) -> tuple[Array, Array, Array]:
+        """Each held-out row's group by its user, by its item, and by both."""
+        test = self.split.held_out
+        users = codes_in(self.everyone, test.user_ids) % MAX_GROUPS
+        items = (id_hashes(test.item_ids, 0) % _ITEM_GROUPS).astype(np.int16)[test.items]
+        turns = (id_hashes(test.user_ids, 1) % _ITEM_GROUPS).astype(np.int16)[test.users]
+        return users.astype(np.int16)[test.users], items, items ^ turns
 
 
 def scale_of(config: Config, train: Ratings) -> tuple[float, float]:

@@ -48,7 +48,9 @@ def _single(data: Mapping[str, Any], evaluation: Evaluation) -> Report:
     for kind in config.slices:
         parts = {label: each for (own, label), each in evaluation.slices.items() if own == kind}
         unit = "test ratings" if config.task == "rating" else "test users"
-        sizes = ", ".join(f"{label} {each.results[0].count:,.0f}" for label, each in parts.items())
+        sizes = ", ".join(
+            f"{each.results[0].count:,.0f} ({label})" for label, each in parts.items()
+        )
         title = f"{name}: {heading(metric.name)} by {kind}"
         tables.append(_side_by_side(title, parts, metric, [f"{unit.capitalize()}: {sizes}."]))
     unsure = ("_low", "_high", "best", "tied")
