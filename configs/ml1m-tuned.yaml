@@ -9,4 +9,4 @@ models:
   knn: # any of Surprise's classes, by name
     kind: KNNBaseline
     k: [20, 40, 80]
-    sim_options: {name: pearson_baseline, user_based: false, shrinkage: [100, 400, 1600]}
+    sim_options: {name: pearson_baseline, user_based: false, shrinkage: [400, 1600, 6400]}

@@ -29,7 +29,7 @@ _NEIGHBOURHOOD = {
     "k": {"low": 5, "high": 200, "log": True},
     "sim_options": {
         "name": ["pearson_baseline", "msd"],
-        "shrinkage": {"low": 10, "high": 3000, "log": True},
+        "shrinkage": {"low": 10, "high": 20_000, "log": True},
     },
 }
 _SHRINKAGE = {"low": 0.5, "high": 50.0, "log": True}
