@@ -4,7 +4,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from measuring import Run, run_command, seconds, show
+from measuring import Run, run_command, show
 from peers import against_myfm, run_on_rows, split_for
 
 from rlsvdpp.config import load_config
@@ -36,21 +36,16 @@ def compare_models(data_dir: Path, work_dir: Path, peer_python: Path | None) -> 
             )
         ]
         cells = {"Biases alone": f"{found[0]['references']['biases_rmse']:.4f}"}
-        cells |= {
-            row["model"]: _cell(row["rmse"], row["fit_seconds"])
-            for run in found
-            for row in run["results"]
-        }
-        first = found[1]["folds"][0]
-        cells["Bayes, seed 0"] = _cell(first["rmse"], first["fit_seconds"])
+        cells |= {row["model"]: f"{row['rmse']:.4f}" for run in found for row in run["results"]}
+        cells["Bayes, seed 0"] = f"{found[1]['folds'][0]['rmse']:.4f}"
         if myfm:
-            cells["myFM, seed 0"] = _cell(myfm[name].json["rmse"], myfm[name].json["seconds"])
+            cells["myFM, seed 0"] = f"{myfm[name].json['rmse']:.4f}"
         for model, cell in cells.items():
             table.setdefault(model, []).append(cell)
-    show("Test RMSE (fit time)", ["Model", *PROTOCOLS], [[key, *row] for key, row in table.items()])
+    show("Test RMSE", ["Model", *PROTOCOLS], [[key, *row] for key, row in table.items()])
 
 
-def tuned_baselines(data_dir: Path, work_dir: Path, repeats: int = 3) -> None:
+def tuned_baselines(data_dir: Path, work_dir: Path, repeats: int = 1) -> None:
     command = ["evaluate", "--config", "ml1m-tuned.yaml", "--data-dir", data_dir]
     options = ["--set", f"split.repeats={repeats}", "--format", "markdown"]
     print(run_command(*command, *options, work_dir=work_dir).output)
@@ -67,7 +62,3 @@ def _myfm_runs(data_dir: Path, peer_python: Path) -> dict[str, Run]:
     against_myfm(data_dir, runs[first])
     with ThreadPoolExecutor(2) as pool:  # myFM uses one core.
         return runs | dict(zip(others, pool.map(run, others), strict=True))
-
-
-def _cell(rmse: float, fit_seconds: float) -> str:
-    return f"{rmse:.4f} ({seconds(round(fit_seconds, 2))})"

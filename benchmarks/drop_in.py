@@ -10,16 +10,17 @@ from time import perf_counter
 import numpy as np
 import surprise
 from measuring import ratio, seconds, show
-from surprise.model_selection import KFold, cross_validate
+from surprise.model_selection import ShuffleSplit, cross_validate
 
 from rlsvdpp import FastSVD, FastSVDpp
 
 FILES = {"ml-100k": "u.data", "ml-1m": "ratings.dat"}
+SPLITS = {"ml-100k": 5, "ml-1m": 1}  # Stock SVD++ takes minutes for each split of ML-1M.
 
 
-def timed(kind: type, data: surprise.Dataset) -> tuple[float, np.ndarray]:
+def timed(kind: type, data: surprise.Dataset, splits: int) -> tuple[float, np.ndarray]:
     started = perf_counter()
-    figures = cross_validate(kind(random_state=0), data, cv=KFold(5, random_state=0))
+    figures = cross_validate(kind(random_state=0), data, cv=ShuffleSplit(splits, random_state=0))
     return perf_counter() - started, np.append(figures["test_rmse"], figures["test_mae"])
 
 
@@ -29,11 +30,13 @@ def drop_in(data_dir: Path, names: list[str]) -> None:
         data = surprise.Dataset.load_from_file(data_dir / name / FILES[name], surprise.Reader(name))
         FastSVD(n_epochs=1).fit(data.construct_trainset(data.raw_ratings[:9]))  # Compiles.
         for kinds in ((surprise.SVD, FastSVD), (surprise.SVDpp, FastSVDpp)):
-            (theirs, expected), (ours, figures) = (timed(kind, data) for kind in kinds)
+            (theirs, expected), (ours, figures) = (
+                timed(kind, data, SPLITS[name]) for kind in kinds
+            )
             times = [seconds(theirs), seconds(ours), ratio(theirs, ours)]
             rows.append([name, kinds[1].__name__, *times, f"{abs(figures - expected).max():.0e}"])
     headings = ["Data", "Class", "Stock", "Ours", "Ratio", "Largest difference"]
-    show("Five-fold cross_validate", headings, rows, text=2)
+    show("cross_validate on 80/20 splits", headings, rows, text=2)
 
 
 if __name__ == "__main__":

@@ -37,7 +37,12 @@ import sys, time, rlsvdpp
 rlsvdpp.fit("demo-clicks", base="sequence")  # Compiles.
 started = time.perf_counter()
 model = rlsvdpp.fit(sys.argv[1], task="ranking", data_dir=sys.argv[2])
-print(time.perf_counter() - started)
+fitted, waits = time.perf_counter() - started, []
+for user in range(1, 102):
+    started = time.perf_counter()
+    model.recommend(user)
+    waits.append(time.perf_counter() - started)
+print([fitted, sorted(waits)[50]])
 """
 
 
@@ -155,9 +160,15 @@ def scale() -> None:
             for k, v in sources.items()
         }
     rows = [
-        [name, seconds(run.json), f"{run.megabytes / 1000:.2f} GB"] for name, run in runs.items()
+        [
+            name,
+            seconds(run.json[0]),
+            f"{run.megabytes / 1000:.2f} GB",
+            f"{1000 * run.json[1]:.1f} ms",
+        ]
+        for name, run in runs.items()
     ]
-    show("sequence, from file to model", ["Data", "Time", "Peak memory"], rows)
+    show("sequence, from file to model", ["Data", "Time", "Peak memory", "One list"], rows)
 
 
 PARTS = {part.__name__: part for part in (accuracy, new_users, ease, sasrec, scale)}

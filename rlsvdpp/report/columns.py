@@ -56,7 +56,7 @@ def _pieces(blocks: Iterable[Block]) -> Iterator[dict[str, list[Any]]]:
         times = columns.get("time")
         if times is not None and (np.abs(times) < 2**53).all() and (times % 1 == 0).all():
             columns["time"] = times.astype(np.int64)
-        for first in range(0, max(len(columns["item"]), 1), _ROWS_PER_PIECE):
+        for first in range(0, max(len(next(iter(columns.values()))), 1), _ROWS_PER_PIECE):
             yield {
                 name: values[first : first + _ROWS_PER_PIECE].tolist()
                 for name, values in columns.items()
