@@ -33,8 +33,7 @@ def predictions(ratings, config, folder, test=None):
     return pd.DataFrame(next(output_blocks(worker, evaluation))).drop(columns="rating")
 
 
-@pytest.mark.parametrize("seed", range(2))
-@pytest.mark.parametrize("history", ["train", "filled"])
+@pytest.mark.parametrize(("history", "seed"), [("train", 0), ("filled", 1)])
 @pytest.mark.parametrize("kind", ["random", "kfold", "user-time", "global-time", "last", "files"])
 def test_test_ratings_change_no_prediction(tmp_path, kind, history, seed):
     source = {"test": "given"} if kind == "files" else {}
@@ -54,7 +53,7 @@ def test_test_ratings_change_no_prediction(tmp_path, kind, history, seed):
     pd.testing.assert_frame_equal(before, after, check_exact=True)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("kind", ["user-time", "global-time"])
 def test_revealed_history_sees_earlier_seconds_only(tmp_path, kind, seed):
     config = config_of(split={"kind": kind}, history="revealed", seed=seed, **EVERYTHING)

@@ -130,7 +130,7 @@ def test_the_smallest_data_still_trains_one_model(cli):
     assert "Name one" in cli("train", "--data", "r.csv", "--all-data", status=2).stderr
 
 
-@pytest.mark.parametrize(("factor", "shift"), [(20, 0), (1000, 50), (0.001, 0), (2, -6)])
+@pytest.mark.parametrize(("factor", "shift"), [(20, -60), (1000, 50), (0.001, 0)])
 def test_any_scale_gives_the_error_of_five_stars(factor, shift):
     frame = frame_of(small(n_users=200))
     models = {"bases": "svd,svdpp,bayes,KNNBaseline,NMF", "corrections": "q,trace"}

@@ -63,7 +63,7 @@ def draw_sweep(sweep: Sweep, report: Report, folder: Path) -> None:
         data = Path(own.pop("data.source", report.details["data"]["name"])).name
         title = f"{data}: {row.name.label}"
         specs = [spec for spec in row.plan.corrections if spec.name == row.name.correction]
-        if any(map(has_figures, specs)) and best["alpha"] is not None:
+        if any(has_figures(spec) and not spec.has_ranges for spec in specs):
             held = ", ".join(filter(None, [title, settings(own)]))
             path = folder / stem(f"sweep-{row.name.base}")
             draw_grid(through(best, *SHOWN_PARAMETERS), best, metric, held, path)
