@@ -8,5 +8,5 @@ bases: [svd, svdpp] # with Surprise's defaults; change one as in `svdpp: {n_fact
 corrections: [q, offset, shuffled] # the Q-table, and two controls that cannot use order
 history: train # a prediction sees earlier training ratings only
 q:
-  alpha: [3e-6, 3e-5, 3e-4, 3e-3, 3e-2] # a list is chosen from on validation; one number is used as it is
+  alpha: [3e-6, 3e-5, 3e-4, 3e-3, 1e-2] # a list is chosen from on validation; one number is used as it is
   gamma: [0, 0.4, 0.5, 0.6]

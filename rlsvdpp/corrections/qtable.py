@@ -70,7 +70,7 @@ class QSettings(Correction):
     bins: Annotated[int, Meta(ge=2, le=128)] = BINS
 
     usual_space: ClassVar[Params] = {
-        "alpha": (3e-6, 3e-5, 3e-4, 3e-3, 3e-2),
+        "alpha": (3e-6, 3e-5, 3e-4, 3e-3, 1e-2),
         "gamma": (0.0, 0.4, 0.5, 0.6),
     }
     space: ClassVar[Params] = {
