@@ -3,3 +3,4 @@ task: ranking
 data: {source: demo-clicks}
 split: {kind: last}
 bases: [popular, ease, sequence]
+sequence: {n_networks: 1, n_epochs: 3} # half the work of its defaults

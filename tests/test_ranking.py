@@ -23,9 +23,9 @@ LAST = {"split": {"kind": "last"}}
 
 
 def clicks(**options):
-    return frame_of(synthetic_clicks(**{"n_users": 300, "n_items": 100} | options)).drop(
-        columns="rating"
-    )
+    return frame_of(
+        synthetic_clicks(**{"n_users": 300, "n_items": 100, "length": 25} | options)
+    ).drop(columns="rating")
 
 
 class Next(rlsvdpp.Estimator):

@@ -56,9 +56,9 @@ def synthetic_ratings(
 
 
 def synthetic_clicks(
-    n_users: int = 1000,
+    n_users: int = 600,
     n_items: int = 400,
-    length: int = 25,
+    length: int = 15,
     order_effect: float = 0.4,
     seed: int = 0,
 ) -> Ratings:

@@ -43,7 +43,12 @@ class RatingTask(Task):
         chosen = slice(None) if rows is None else rows
         errors = (output - self.split.held_out.values)[chosen]
         [rmse], [mae] = _errors(errors, Offsets.constant(0, len(errors)))
-        return self._measured({"rmse": rmse, "mae": mae}, chosen, errors**2, np.ones(len(errors)))
+        return self._measured(
+            {"rmse": rmse, "mae": mae},
+            chosen,
+            np.square(errors, out=errors),
+            np.broadcast_to(1.0, len(errors)),
+        )
 
     def losses(
         self, base: Fitted, settings: Sequence[Correction], context: CorrectionContext

@@ -107,7 +107,9 @@ class Task:
         by_user = [np.bincount(users, each, size).astype(np.float64) for each in (sums, counts)]
         total, count = sums.sum(), counts.sum()
         slope = power * (total / count) ** (power - 1) / count if total else 0.0
-        moves = slope * (sums - counts * (total / (count or 1)))
+        moves = counts * (-total / (count or 1))
+        moves += sums
+        moves *= slope
         shifts = np.array(
             [np.bincount(each, moves, _ITEM_GROUPS) for each in (items, anyhow)], float
         )

@@ -136,6 +136,7 @@ def _test(worker: Worker, case: Case, chosen: Outcome, keep: bool) -> Tested:
         for spec in case.corrections
     }
     base, outputs, scores = replace(base), {}, {}  # A copy without the cached residuals.
+    subjects = {spec.name: getattr(spec.traits, "subject", "") for spec in case.corrections}
     for spec in (None, *case.corrections):
         name = case.name(spec)
         corrector, seconds = learned[name.correction]
@@ -147,8 +148,10 @@ def _test(worker: Worker, case: Case, chosen: Outcome, keep: bool) -> Tested:
             validation_score(choice, sign),
             base.seconds + seconds,
         )
+        if not keep and name.correction not in subjects.values():
+            del outputs[name.correction]
     for spec in case.corrections:
-        if (subject := getattr(spec.traits, "subject", None)) in outputs:
+        if (subject := subjects[spec.name]) in outputs:
             control, name = spec.build(chosen.corrections[spec.name].params), case.name(spec)
             unordered = task.run(base, control.probe(base, learned[subject][0], case.fold.seed))
             rows = task.probed_rows(base, control)
