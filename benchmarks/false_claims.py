@@ -62,7 +62,7 @@ def between_equals() -> None:
     show(f"Any difference claimed, in {len(_SEEDS)} seeds of synthetic ratings", headings, rows)
 
 
-def in_lists(seeds: range = _SEEDS) -> None:
+def in_lists(seeds: range = range(60)) -> None:
     claims = 0
     for seed in seeds:
         clicks = pd.DataFrame(synthetic_clicks(300, 100, 12, order_effect=0, seed=seed).columns())

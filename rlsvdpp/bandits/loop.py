@@ -69,7 +69,7 @@ def _compiled_loop(
                     run.last = choose(all_arms[row], run, now)
             for row in range(len(runs)):
                 run = runs[row]
-                arm, reward = all_arms[row, run.last], respond(world, row, run)
+                arm, reward = all_arms[row, np.uint64(run.last)], respond(world, row, run)
                 if replays and reward < 0:
                     return t - 1
                 if len(steps):

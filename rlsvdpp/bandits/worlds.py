@@ -50,11 +50,10 @@ def coins_of(probabilities: Floats, settings: BanditConfig, pool: Floats | None 
 
 @inlined
 def toss(world: Coins, row: int, run: Run) -> int:
-    coin = world.coins[row, run.last]
-    reward = int(reward_draw(run, run.last, coin.offered) < coin.probability)
-    coin.offered += 1
-    coin.accepted += reward
-    run.regret += coin.gap
+    coin = world.coins[row, np.uint64(run.last)]  # Unsigned, to spare the test for a negative one.
+    offered, accepted, regret = coin.offered, coin.accepted, run.regret + coin.gap
+    reward = int(reward_draw(run, run.last, offered) < coin.probability)
+    coin.offered, coin.accepted, run.regret = offered + 1, accepted + reward, regret
     return reward
 
 
