@@ -1,4 +1,4 @@
-# Every model side by side on MovieLens 1M. The two bayes fits take most of the time.
+# Every model side by side on MovieLens 1M. The bayes fits take most of the time.
 data: {source: ml-1m}
 split: {kind: random, test_fraction: 0.2}
 bases: [svd, svdpp, bayes]

@@ -1,4 +1,4 @@
-# Zhou et al. (2021) to the letter. Stock Surprise takes minutes on SVD++;
+# Zhou et al. (2021), as we reconstruct it. Stock Surprise takes minutes on SVD++;
 # `--set engine=fast` gives the same figures in seconds.
 data: {source: ml-1m}
 split: {kind: random, test_fraction: 0.2}
