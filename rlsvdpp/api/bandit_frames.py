@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 
 from rlsvdpp.api import bandits
-from rlsvdpp.api.session import PathName, open_session
+from rlsvdpp.api.session import PathName, open_session, usual_work_dir
 from rlsvdpp.config import load_config
 from rlsvdpp.report.output import Report
 from rlsvdpp.runtime.errors import InputError
@@ -71,7 +71,7 @@ def _run(
     given = {key: value for key, value in given.items() if value is not None}
     config = load_config(None if name is None else os.fspath(name), settings, given)
     if config.bandit.trace and not session.get("work_dir"):
-        session["work_dir"] = os.getenv("RLSVDPP_WORK_DIR", "runs")
+        session["work_dir"] = usual_work_dir()
     with open_session(plugins=plugins, **session) as opened:
         report = job(config, opened, frame)
     results = pd.DataFrame(report.results)

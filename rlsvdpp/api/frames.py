@@ -19,7 +19,7 @@ import pandas as pd
 
 from rlsvdpp.api import experiments, training, using
 from rlsvdpp.api.experiments import SOURCE, Sources
-from rlsvdpp.api.session import PathName, Session, open_session, runs_report
+from rlsvdpp.api.session import PathName, Session, open_session, runs_report, usual_work_dir
 from rlsvdpp.config import Config, load_config
 from rlsvdpp.config.data import DataConfig
 from rlsvdpp.config.registry import NONE
@@ -189,7 +189,7 @@ def split(
 
 def runs(*names: PathName, work_dir: PathName | None = None) -> pd.DataFrame:
     """The rows of `rlsvdpp runs`."""
-    folder = user_path(work_dir or os.getenv("RLSVDPP_WORK_DIR", "runs"))
+    folder = user_path(work_dir or usual_work_dir())
     return _results(runs_report(folder, [os.fspath(name) for name in names]))
 
 

@@ -43,6 +43,10 @@ class Session:
         return record_run(self.work_dir, command, str(name or "run"), config, outcome)
 
 
+def usual_work_dir() -> str:
+    return os.getenv("RLSVDPP_WORK_DIR", "runs")
+
+
 @contextmanager
 def open_session(
     *,
@@ -58,7 +62,7 @@ def open_session(
     if jobs is not None and not (isinstance(jobs, int) and jobs >= 1):
         raise InputError(f"jobs must be a whole number of at least 1, not {jobs!r}.")
     if work_dir is None and (plot or name):
-        work_dir = os.getenv("RLSVDPP_WORK_DIR", "runs")
+        work_dir = usual_work_dir()
     plugins = plugins if isinstance(plugins, list | tuple) else [plugins]
     inputs = [user_path(each) for each in plugins if isinstance(each, str | os.PathLike)]
     inputs += [] if config_name is None else [find_config(os.fspath(config_name))]

@@ -7,7 +7,7 @@ import numpy as np
 
 from rlsvdpp.datasets.queries import Queries, Requests, codes_in, locate
 from rlsvdpp.datasets.ratings import Ratings
-from rlsvdpp.runtime.arrays import Array, Ids
+from rlsvdpp.runtime.arrays import Array, Codes, Ids
 
 _WHOLE = re.compile(r"0|-?[1-9]\d*")
 _AS_FLOAT = re.compile(rf"({_WHOLE.pattern})\.0")  # pandas writes 6 so after a merge with gaps.
@@ -21,6 +21,13 @@ def locate_requests(train: Ratings, requests: Requests) -> Queries:
     if user_ids is requests.user_ids and item_ids is requests.item_ids:
         return queries
     return locate(train, replace(requests, user_ids=user_ids, item_ids=item_ids))
+
+
+def respelt_codes(known: Ids, ids: Ids) -> Codes:
+    """Each id's place in `known`, in either spelling, or −1."""
+    codes = codes_in(known, ids)
+    unknown = np.flatnonzero(codes < 0)
+    return codes_in(known, as_known(known, ids, unknown)) if len(unknown) else codes
 
 
 def as_known(known: Ids, ids: Ids, unknown: Array) -> Ids:

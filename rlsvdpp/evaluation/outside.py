@@ -8,7 +8,7 @@ import numpy as np
 from rlsvdpp.config.data import DataConfig
 from rlsvdpp.datasets.queries import codes_in
 from rlsvdpp.datasets.ratings import Ratings
-from rlsvdpp.datasets.respelling import as_known
+from rlsvdpp.datasets.respelling import respelt_codes
 from rlsvdpp.datasets.splits import Fold, Split
 from rlsvdpp.runtime.arrays import Array, Codes, Floats, Ids
 from rlsvdpp.runtime.errors import InputError
@@ -29,9 +29,7 @@ class OutsideRows:
         return replace(self, columns={role: each[keep] for role, each in self.columns.items()})
 
     def codes(self, role: str, known: Ids) -> Codes:
-        ids = self.ids[role]
-        respelt = as_known(known, ids, np.flatnonzero(codes_in(known, ids) < 0))
-        return codes_in(known, respelt)[self.columns[role]]
+        return respelt_codes(known, self.ids[role])[self.columns[role]]
 
 
 def read_outside(name: str, source: Any, task: str) -> OutsideRows:

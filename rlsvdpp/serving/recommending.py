@@ -6,9 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rlsvdpp.datasets.history import History, ListQueries, whole_history
-from rlsvdpp.datasets.queries import codes_in
 from rlsvdpp.datasets.ratings import Ratings
-from rlsvdpp.datasets.respelling import as_known
+from rlsvdpp.datasets.respelling import respelt_codes
 from rlsvdpp.datasets.shuffling import ties_shuffled
 from rlsvdpp.evaluation.task import Block
 from rlsvdpp.models.fitted import Fitted
@@ -43,7 +42,7 @@ def user_lists(
     train, lister = model.base.train, model.lister
     barred, titles = _candidates(model, wish)
     user_ids = (fresh or train).user_ids if users is None else np.array(list(users), object)
-    codes = _codes(train.user_ids, user_ids)
+    codes = respelt_codes(train.user_ids, user_ids)
     history, is_fresh = whole_history(train, codes), None
     if fresh is not None:
         history, is_fresh = _with_fresh(model, history, codes, user_ids, fresh)
@@ -68,7 +67,7 @@ def user_lists(
 def item_lists(model: Predictor, wish: Wish, items: Sequence[str]) -> Iterator[Block]:
     train, (barred, titles) = model.base.train, _candidates(model, wish)
     ids = np.array(list(items), object)
-    codes = _codes(train.item_ids, ids)
+    codes = respelt_codes(train.item_ids, ids)
     if (codes < 0).any():
         raise InputError(f"The model knows no item with the id '{ids[codes < 0][0]}'.")
     similar = getattr(model.base.scorer, "similar_items", lambda i: _similarity(model.base, i))
@@ -94,12 +93,6 @@ def _similarity(base: Fitted, item: int) -> Floats:
     return scores
 
 
-def _codes(known: Ids, ids: Ids) -> Codes:
-    codes = codes_in(known, ids)
-    unknown = np.flatnonzero(codes < 0)
-    return codes_in(known, as_known(known, ids, unknown)) if len(unknown) else codes
-
-
 def _candidates(model: Predictor, wish: Wish) -> tuple[Mask | None, Mapping[str, str]]:
     """The items that no list may hold, and titles. It checks the wish too."""
     scorer, item_ids = model.base.scorer, model.base.train.item_ids
@@ -118,7 +111,7 @@ def _candidates(model: Predictor, wish: Wish) -> tuple[Mask | None, Mapping[str,
         model.require_ratings()
     if wish.items is None:
         return None, model.titles
-    codes = _codes(item_ids, np.array(list(wish.items), object))
+    codes = respelt_codes(item_ids, np.array(list(wish.items), object))
     if not (codes >= 0).any():
         raise InputError("The model knows none of the listed items.")
     if unknown := int((codes < 0).sum()):
@@ -135,12 +128,12 @@ def _with_fresh(
     """Each query's training rows and fresh ones, by time. A fresh row replaces its pair's."""
     train = model.base.train
     fresh = ties_shuffled(fresh.without_repeats(), model.about.seed)
-    fresh_items = _codes(train.item_ids, fresh.item_ids)[fresh.items]
+    fresh_items = respelt_codes(train.item_ids, fresh.item_ids)[fresh.items]
     if (fresh_items < 0).all():
         raise InputError("The model knows none of the history's items.")
     if unknown := int((fresh_items < 0).sum()):
         notes.info("Left out: %s whose item the model does not know.", counted(unknown, "row"))
-    new_queries, new = whole_history(fresh, _codes(fresh.user_ids, user_ids)).positions()
+    new_queries, new = whole_history(fresh, respelt_codes(fresh.user_ids, user_ids)).positions()
     new_queries, new = (each[fresh_items[new] >= 0] for each in (new_queries, new))
     old_queries, old = known.positions()
     pairs = old_queries * train.n_items + train.items[old]
