@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from rlsvdpp.config import Config
-from rlsvdpp.config.data import DEMO
+from rlsvdpp.config.data import DEMO, lowest_like
 from rlsvdpp.runtime.arrays import Floats, Indices
 from rlsvdpp.runtime.errors import InputError
 from rlsvdpp.runtime.progress import Progress, notes
@@ -59,8 +59,8 @@ def arm_source(config: Config, data_dir: Path, progress: Progress, frame: Any = 
 
 def click_threshold(ratings: Floats, config: Config) -> float:
     lowest, highest = float(ratings.min()), float(ratings.max())
-    (bottom, top), threshold = config.data.scale or (lowest, highest), config.bandit.threshold
-    threshold = 0.25 * bottom + 0.75 * top if threshold is None else threshold
+    if (threshold := config.bandit.threshold) is None:
+        threshold = lowest_like(config.data.scale or (lowest, highest))
     if not lowest < threshold <= highest:
         raise InputError(
             f"A threshold of {threshold:g} cannot tell items apart: the ratings run from "

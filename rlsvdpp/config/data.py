@@ -12,6 +12,11 @@ NO_COLUMN = "none"
 SEPARATORS = {"tab": "\t", "::": "::", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}
 
 
+def lowest_like(scale: tuple[float, float]) -> float:
+    """Where no threshold is set: three quarters up the scale, so 4 of 1 to 5 stars."""
+    return 0.25 * scale[0] + 0.75 * scale[1]
+
+
 class Columns(Section, frozen=True):
     """Header names, or positions from 0. `none` says that there is no such column."""
 

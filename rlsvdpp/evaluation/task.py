@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from rlsvdpp.config import Config
+from rlsvdpp.config.data import lowest_like
 from rlsvdpp.corrections.contract import Correction, CorrectionContext, OrderControl
 from rlsvdpp.datasets.queries import codes_in
 from rlsvdpp.datasets.ratings import Ratings
@@ -132,4 +133,4 @@ def scale_of(config: Config, train: Ratings) -> tuple[float, float]:
 def lowest_relevant(given: float | str | None, scale: tuple[float, float]) -> float:
     if given == "all" or scale[0] == scale[1]:
         return float("-inf")
-    return 0.25 * scale[0] + 0.75 * scale[1] if given is None else float(given)
+    return lowest_like(scale) if given is None else float(given)
