@@ -178,3 +178,12 @@ def test_a_file_name_that_is_not_utf_8_costs_no_result(cli, tmp_path):
     cli("train-q", "--data", path, "--save", "m\udce9")
     assert "Validation" in cli("sweep", "--data", path).stdout
     assert len(results_of(cli("runs", "--format", "json"))) == 3
+
+
+def test_files_take_the_names_that_they_are_given_and_a_repeated_one_runs_once(tmp_path):
+    a, b = (write_csv(tmp_path / f"{seed}.csv", small(seed)) for seed in (0, 1))
+    settings = {"bases": "biases", "corrections": []}
+    assert rlsvdpp.evaluate({"old": a, "new": b}, **settings).data.tolist() == ["old", "new"]
+    assert rlsvdpp.evaluate([a, b, a], **settings).data.tolist() == ["0.csv", "1.csv"]
+    with pytest.raises(rlsvdpp.InputError, match="cannot be combined"):
+        rlsvdpp.evaluate(pd.read_csv(a), data={"source": b})

@@ -5,24 +5,22 @@ Keywords are config keys, such as `seed=1` or `bandit={"T": 1000}`, or the sessi
 A run folder is made only with `work_dir`, or for figures, a name or a trace.
 """
 
-import os
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
 from rlsvdpp.api import bandits
-from rlsvdpp.api.session import PathName, open_session, usual_work_dir
-from rlsvdpp.config import load_config
+from rlsvdpp.api.arguments import Source, opened, results_of
+from rlsvdpp.api.session import PathName, as_list, usual_work_dir
 from rlsvdpp.report.output import Report
 from rlsvdpp.runtime.errors import InputError
-
-Source = pd.DataFrame | PathName
-_SESSION = ("plot", "name", "jobs", "work_dir", "data_dir")
+from rlsvdpp.runtime.files import user_path
 
 
 def bandit_sim(
-    config: PathName | None = None, *, ratings: Source | None = None, **settings: Any
+    config: PathName | None = None, *, ratings: Source = None, **settings: Any
 ) -> pd.DataFrame:
     """The rows of `rlsvdpp bandit-sim`. `ratings` is its --data: ratings, or a click log."""
     return _run(bandits.simulate_bandits, ratings, config, settings)
@@ -51,40 +49,15 @@ def bandit_next(
 def _run(
     job: Callable[..., Report], source: Any, name: Any, settings: dict[str, Any], **bandit: Any
 ) -> pd.DataFrame:
-    if not isinstance(name, str | os.PathLike | None):
-        raise InputError(
-            f"config is a YAML file's name, not {type(name).__name__}. Give settings as keywords."
-        )
-    if not isinstance(source, pd.DataFrame | str | os.PathLike | None):
-        raise InputError(f"Give the data as a DataFrame or a file, not {type(source).__name__}.")
-    session = {key: settings.pop(key) for key in _SESSION if key in settings}
-    plugins, policy = _listed(settings.pop("plugins", [])), _listed(settings.pop("policy", []))
-    plugins += filter(callable, policy)
+    policy = as_list(settings.pop("policy", None))
+    settings["plugins"] = [*as_list(settings.get("plugins")), *filter(callable, policy)]
     names = [getattr(each, "__name__", each) for each in policy]
     if len({*map(str, names)}) < len({*map(repr, policy)}):
         raise InputError("Two of the policies have the same name. Define each with its own.")
     is_text = len(names) == 1 and not str(names[0]).startswith("item:")  # It may list several.
     bandit["policy"] = names[0] if is_text else names or None
-    frame = source if isinstance(source, pd.DataFrame) else None
-    given = {f"bandit.{key}": value for key, value in bandit.items()}
-    given["data.source"] = source if frame is None else "DataFrame"
-    given = {key: value for key, value in given.items() if value is not None}
-    config = load_config(None if name is None else os.fspath(name), settings, given)
-    if config.bandit.trace and not session.get("work_dir"):
-        session["work_dir"] = usual_work_dir()
-    with open_session(plugins=plugins, **session) as opened:
-        report = job(config, opened, frame)
-    results = pd.DataFrame(report.results)
-    results.attrs = {k: _Shared(v) if type(v) is list else v for k, v in report.details.items()}
-    return results
-
-
-class _Shared(list):
-    """pandas copies `attrs` at every step, which a row for each arm would make slow."""
-
-    def __deepcopy__(self, memo: Any) -> "_Shared":
-        return self
-
-
-def _listed(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple) else [] if value is None else [value]
+    keys = {f"bandit.{key}": value for key, value in bandit.items() if value is not None}
+    with opened([(None, source)], name, settings, overrides=keys) as (config, session):
+        if config.bandit.trace and session.work_dir is None:
+            session = replace(session, work_dir=user_path(usual_work_dir()))
+        return results_of(job(config, session, session.frame(config.data.source)))

@@ -7,8 +7,7 @@ are the commands' options. Fits and run folders are kept only with `work_dir`, `
 """
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
 from pathlib import Path
@@ -18,15 +17,15 @@ import numpy as np
 import pandas as pd
 
 from rlsvdpp.api import experiments, training, using
-from rlsvdpp.api.experiments import SOURCE, Sources
-from rlsvdpp.api.session import PathName, Session, open_session, runs_report, usual_work_dir
-from rlsvdpp.config import Config, load_config
+from rlsvdpp.api.arguments import Source, opened, results_of
+from rlsvdpp.api.session import PathName, usual_work_dir
+from rlsvdpp.config import load_config
 from rlsvdpp.config.data import DataConfig
 from rlsvdpp.config.registry import NONE
 from rlsvdpp.datasets.reading import read_requests
 from rlsvdpp.datasets.sources import FRAME
 from rlsvdpp.evaluation.task import Block
-from rlsvdpp.report.output import Report
+from rlsvdpp.report.runs import runs_report
 from rlsvdpp.runtime.errors import InputError
 from rlsvdpp.runtime.files import require_writable, user_path
 from rlsvdpp.runtime.plugins import load_plugins
@@ -34,9 +33,7 @@ from rlsvdpp.serving.model_file import load_predictor, save_predictor
 from rlsvdpp.serving.predictor import Predictor
 from rlsvdpp.serving.recommending import Wish
 
-Source = pd.DataFrame | PathName | None
 Names = Iterable[str | int] | str | int | None
-_OPTIONS = ("data_dir", "work_dir", "jobs", "plugins", "name", "plot")
 
 
 @dataclass(frozen=True, repr=False)
@@ -123,12 +120,17 @@ def evaluate(
         raise InputError("outside maps names to files or DataFrames, as in {'theirs': frame}.")
     tables = {name: _table(source) for name, source in (outside or {}).items()}
     wanted = predictions if isinstance(predictions, bool) else user_path(predictions)
-    with _opened(ratings, test, config, settings, several=True) as opened:
-        report, blocks = experiments.evaluate(*opened, tables, wanted)
-    results = _results(report)
-    if blocks:
-        results.attrs["predictions"] = _Attached(_frame(blocks))
-    return results
+    sources: list[tuple[str | None, Any]] = [(None, ratings)]
+    if isinstance(ratings, Mapping):
+        sources = [(str(name), each) for name, each in ratings.items()]
+    elif isinstance(ratings, list | tuple):
+        sources = [
+            (f"{FRAME} {k}" if isinstance(each, pd.DataFrame) else None, each)
+            for k, each in enumerate(ratings, 1)
+        ]
+    with opened(sources, config, settings, test) as run:
+        report, blocks = experiments.evaluate(*run, tables, wanted)
+    return results_of(report, predictions=_frame(blocks)) if blocks else results_of(report)
 
 
 def sweep(
@@ -140,8 +142,8 @@ def sweep(
     **settings: Any,
 ) -> pd.DataFrame:
     """The rows of `rlsvdpp sweep`, such as for `grid={"svdpp.n_factors": [10, 20]}`."""
-    with _opened(ratings, test, config, settings) as opened:
-        return _results(experiments.sweep(*opened, scheduler))
+    with opened([(None, ratings)], config, settings, test) as run:
+        return results_of(experiments.sweep(*run, scheduler))
 
 
 def train(
@@ -154,7 +156,7 @@ def train(
     **settings: Any,
 ) -> Model:
     """As `rlsvdpp train`: the best of the listed models on validation."""
-    return _trained(ratings, config, base, correction, all_data, settings, {})
+    return _trained("train", ratings, config, base, correction, all_data, settings)
 
 
 def fit(
@@ -169,8 +171,7 @@ def fit(
     """One model, trained on every rating, or with `all_data=False` on the training part."""
     if settings.keys() & {"bases", "corrections"}:
         raise InputError("fit makes one model: use the keywords base and correction.")
-    preset = {"contest": False, "scored": False, "fallback": NONE}
-    return _trained(ratings, config, base, correction, all_data, settings, preset)
+    return _trained("fit", ratings, config, base, correction, all_data, settings)
 
 
 def split(
@@ -182,47 +183,33 @@ def split(
     **settings: Any,
 ) -> dict[str, pd.DataFrame]:
     """`train`, `validation` and `test`, as `rlsvdpp split` writes them; or with `out`, written."""
-    with _opened(ratings, test, config, settings) as opened:
-        _, blocks = experiments.split(*opened, None if out is None else user_path(out))
+    with opened([(None, ratings)], config, settings, test) as run:
+        _, blocks = experiments.split(*run, None if out is None else user_path(out))
     return {name: pd.DataFrame(block) for name, block in blocks.items()}
 
 
 def runs(*names: PathName, work_dir: PathName | None = None) -> pd.DataFrame:
     """The rows of `rlsvdpp runs`."""
     folder = user_path(work_dir or usual_work_dir())
-    return _results(runs_report(folder, [os.fspath(name) for name in names]))
-
-
-class _Attached(pd.DataFrame):
-    """pandas copies and compares `attrs` at every step, which a large table could not bear."""
-
-    def __deepcopy__(self, memo: Any = None) -> "_Attached":
-        return self
+    return results_of(runs_report(folder, [os.fspath(name) for name in names]))
 
 
 def _trained(
+    command: str,
     ratings: Source,
     name: PathName | None,
     base: Any,
     correction: Any,
     all_data: bool,
     settings: dict[str, Any],
-    preset: dict[str, Any],
 ) -> Model:
     settings |= {} if base is None else {"bases": base}
     settings |= {} if correction is None else {"corrections": [correction]}
-    with _opened(ratings, settings.pop("test", None), name, settings) as (config, session, sources):
+    with opened([(None, ratings)], name, settings, settings.pop("test", None)) as (config, session):
         named = None if correction is None else (config.corrections or [NONE])[0]
-        how = training.Preset(correction=named, **preset)
-        report, predictor = training.train(config, session, sources, how, all_data, save=True)
+        report, predictor = training.train(config, session, command, named, all_data, save=True)
     assert predictor is not None
-    return Model(predictor, _results(report), tuple(experiments.inputs_of(config, session)))
-
-
-def _results(report: Report) -> pd.DataFrame:
-    results = pd.DataFrame(report.results)
-    results.attrs.update(report.details)
-    return results
+    return Model(predictor, results_of(report), tuple(experiments.inputs_of(config, session)))
 
 
 def _frame(blocks: Iterable[Block]) -> pd.DataFrame:
@@ -249,83 +236,3 @@ def _ids(given: Any) -> list[str] | None:
         return [str(each).strip() for each in listed]
     requests = read_requests(pd.DataFrame({"user": listed, "item": "-"}), DataConfig())
     return requests.user_ids[requests.users].tolist()
-
-
-def _with_classes_named(settings: dict[str, Any]) -> list[Any]:
-    """Put names in place of classes and estimators, and return the classes."""
-    classes: list[Any] = []
-    if not isinstance(settings.get("models"), Mapping | None):
-        raise InputError("models maps names to settings. List the models to run in bases.")
-    models = dict(settings.get("models") or {})
-
-    def named(given: Any, name: str | None = None) -> Any:
-        if isinstance(given, str | Mapping | None):
-            if isinstance(given, Mapping) and "kind" in given:
-                return {**given, "kind": named(given["kind"])}
-            return given
-        kind = given if isinstance(given, type) else type(given)
-        if kind is not given and not hasattr(given, "__dataclass_fields__"):
-            raise InputError(f"Give the class {kind.__name__}, with its parameters under models.")
-        classes.append(kind)
-        params = {"kind": kind.__name__} | ({} if kind is given else vars(given))
-        is_unnamed = name is None and kind is not given
-        if is_unnamed and models.setdefault(kind.__name__, params) != params:
-            raise InputError(f"Name each {kind.__name__}, as in models={{'a': …}}, bases=['a'].")
-        return kind.__name__ if name is None else params
-
-    models = {name: named(given, name) for name, given in models.items()}
-    for key in settings.keys() & {"bases", "corrections"}:
-        listed = settings[key]
-        if not isinstance(listed, str | None):
-            settings[key] = [*map(named, listed if isinstance(listed, Iterable) else [listed])]
-    settings["models"] = models
-    return classes
-
-
-@contextmanager
-def _opened(
-    ratings: Any,
-    test: Source,
-    name: PathName | None,
-    settings: dict[str, Any],
-    several: bool = False,
-) -> Iterator[tuple[Config, Session, Sources]]:
-    if not isinstance(name, str | os.PathLike | None):
-        raise InputError(
-            f"config is a YAML file's name, not {type(name).__name__}. Give settings as keywords."
-        )
-    options = {key: settings.pop(key) for key in _OPTIONS if key in settings}
-    plugins = options.get("plugins") or []
-    plugins = list(plugins) if isinstance(plugins, list | tuple) else [plugins]
-    options["plugins"] = plugins + _with_classes_named(settings)
-    if several and isinstance(ratings, list | tuple):
-        ratings = {f"{FRAME} {k}": each for k, each in enumerate(ratings, 1)}
-    listed = dict(ratings) if several and isinstance(ratings, Mapping) else {FRAME: ratings}
-    for source in (*listed.values(), test):
-        if not isinstance(source, pd.DataFrame | str | os.PathLike | None):
-            raise InputError(f"Give ratings as a DataFrame or a file, not {type(source).__name__}.")
-    frames = {
-        str(Path(str(key)).absolute()): (str(key), source)
-        for key, source in listed.items()
-        if isinstance(source, pd.DataFrame)
-    }
-    places = [
-        str(Path(str(k)).absolute()) if isinstance(v, pd.DataFrame) else v
-        for k, v in listed.items()
-    ]
-    given: dict[str, Any] = {"grid": {SOURCE: places}} if len(places) != 1 else {SOURCE: places[0]}
-    if test is not None:
-        given |= {
-            "data.test": FRAME if isinstance(test, pd.DataFrame) else test,
-            "split.kind": "files",
-        }
-    given = {key: value for key, value in given.items() if value is not None}
-    config = load_config(None if name is None else os.fspath(name), given, settings)
-    if (
-        frames
-        and not set(dict(config.grid).get(SOURCE, ())) <= set(map(str, places))
-        and len(places) == 1
-    ):
-        raise InputError("A grid over data files cannot be combined with a DataFrame.")
-    with open_session(config_name=name, **options) as session:
-        yield config, session, Sources(frames, test if isinstance(test, pd.DataFrame) else None)

@@ -1,6 +1,5 @@
 """`train` and its presets: from a config to a report and a model."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +8,7 @@ import numpy as np
 from msgspec import structs
 
 from rlsvdpp import __version__
-from rlsvdpp.api.experiments import Sources, cache_folder, require_safe, worker_for
+from rlsvdpp.api.experiments import inputs_of, open_data
 from rlsvdpp.api.session import Session
 from rlsvdpp.config import Config
 from rlsvdpp.config.registry import NONE, STRONG_BASES, USUAL_BASES, USUAL_CORRECTIONS
@@ -21,56 +20,47 @@ from rlsvdpp.report.training import training_report
 from rlsvdpp.runner import training
 from rlsvdpp.runner.plans import Plan, check_models, make_plan, task_of
 from rlsvdpp.runtime.errors import InputError
+from rlsvdpp.runtime.files import require_writable
 from rlsvdpp.runtime.progress import notes
 from rlsvdpp.serving.model_file import save_predictor, unsavable
 from rlsvdpp.serving.predictor import About, Predictor
 
 
-@dataclass(frozen=True)
-class Preset:
-    command: str = "train"
-    contest: bool = True
-    """Whether the best model alone is fitted. If not, each base is, unless one is to be kept."""
-    correction: str | None = None
-    """The one correction: a name, `none`, or None for those that the config lists."""
-    fallback: str | None = None
-    """Where only one correction can run: the one to take if the config lists none."""
-    scored: bool = True
-
-
 def train(
     config: Config,
     session: Session,
-    sources: Sources,
-    preset: Preset,
+    command: str,
+    correction: str | None,
     all_data: bool,
     save: Path | bool = False,
 ) -> tuple[Report, Predictor | None]:
-    """`save=True` returns the model, where a path also writes it."""
+    """`train` fits the best model alone. `train-svdpp` and `train-q` fit each base, unless one is
+    to be kept, and so does Python's `fit`, which also skips validation where it can.
+
+    `correction` is the one correction: a name, `none`, or None for those that the config lists.
+    `save=True` returns the model, where a path also writes it.
+    """
     if isinstance(save, Path):
-        require_safe(save, config, session)
-    if preset.correction is not None:
-        config = structs.replace(config, corrections=(preset.correction,))
+        require_writable(save, inputs_of(config, session))
+    if correction is not None:
+        config = structs.replace(config, corrections=(correction,))
     check_models(config, session.plugins)
-    dataset = sources.load(config.data, session)
-    with cache_folder(session) as cache:
-        worker = worker_for(dataset, session, cache)
-        plan = _plan(config, worker.parts, session, preset, bool(save))
-        plan.note_idle_keys()
-        for spec in (*plan.bases, *plan.corrections) if isinstance(save, Path) else ():
-            if not spec.traits.can_be_saved():
-                raise unsavable(spec.name)
-        plain = preset.contest and preset.correction is None
-        options = {"plain": plain, "keep_all": not preset.contest, "scored": preset.scored}
-        done = training.train(worker, plan, all_data, **options)
+    dataset, worker = open_data(config.data, session)
+    plan = _plan(config, worker.parts, session, command, correction, bool(save))
+    plan.note_idle_keys()
+    for spec in (*plan.bases, *plan.corrections) if isinstance(save, Path) else ():
+        if not spec.traits.can_be_saved():
+            raise unsavable(spec.name)
+    contest, scored = command == "train", command != "fit"
+    plain = contest and correction is None
+    done = training.train(worker, plan, all_data, plain=plain, keep_all=not contest, scored=scored)
     predictor = _predictor(done.models[0], dataset) if save else None
     if predictor and isinstance(save, Path):
         save_predictor(predictor, save)
         notes.info("Saved %s in %s", predictor.about.label, save)
-    in_detail = not preset.contest and bool(plan.corrections) and preset.scored
-    report = training_report(done, describe(dataset), in_detail)
-    report = Report(report.results, report.tables, {**report.details, "all_data": all_data})
-    folder = session.record(preset.command, plan.config, report)
+    in_detail = command == "train-q" and bool(plan.corrections)
+    report = training_report(done, describe(dataset), in_detail, all_data)
+    folder = session.record(command if scored else "train", plan.config, report)
     if folder and session.plot:
         from rlsvdpp.report.qtable_figures import draw_learned, has_figures
 
@@ -82,9 +72,11 @@ def train(
     return report, predictor
 
 
-def _plan(config: Config, parts: Parts, session: Session, preset: Preset, keep: bool) -> Plan:
+def _plan(
+    config: Config, parts: Parts, session: Session, command: str, correction: str | None, keep: bool
+) -> Plan:
     task = task_of(config, parts)
-    contest = preset.contest or (keep and task == "ranking")
+    contest = command == "train" or (keep and task == "ranking")
     bases = config.bases or (STRONG_BASES if contest else USUAL_BASES)[task]
     if keep and config.history != "train":  # It predicts that way, so it has to learn that way.
         notes.info("A saved model uses history: train, not %s.", config.history)
@@ -100,16 +92,18 @@ def _plan(config: Config, parts: Parts, session: Session, preset: Preset, keep: 
 
     listed = planned(bases, config.corrections or ())
     corrections = tuple(spec.name for spec in listed.corrections if not spec.traits.is_control)
-    if preset.correction not in (None, NONE) and not corrections:
-        raise InputError(f"{preset.correction} is a control, or suits none of these models.")
-    if preset.fallback is not None:
-        first = USUAL_CORRECTIONS["rating"][0]
-        corrections = (first if first in corrections else [*corrections, preset.fallback][0],)
+    if correction not in (None, NONE) and not corrections:
+        raise InputError(f"{correction} is a control, or suits none of these models.")
     bases = tuple(spec.name for spec in listed.bases)
-    if keep and not preset.contest:
-        usual = USUAL_BASES[task][-1]
-        bases = (usual if usual in bases else bases[0],)
+    if command != "train":
+        usual = USUAL_CORRECTIONS["rating"][0]
+        corrections = _one_of(corrections or (usual if command == "train-q" else NONE,), usual)
+        bases = _one_of(bases, USUAL_BASES[task][-1]) if keep else bases
     return planned(bases, corrections)
+
+
+def _one_of(names: tuple[str, ...], preferred: str) -> tuple[str, ...]:
+    return (preferred,) if preferred in names else names[:1]
 
 
 def _predictor(model: training.Trained, dataset: Dataset) -> Predictor:

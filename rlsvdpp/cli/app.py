@@ -3,8 +3,6 @@
 import gc
 import os
 import sys
-from collections.abc import Callable
-from functools import wraps
 from typing import Annotated, Any
 
 import typer
@@ -14,9 +12,8 @@ from rlsvdpp import __version__
 from rlsvdpp.cli.bandit_logs import bandit_next, bandit_replay
 from rlsvdpp.cli.bandit_sim import bandit_sim
 from rlsvdpp.cli.download import download
-from rlsvdpp.cli.evaluate import evaluate, runs, split
+from rlsvdpp.cli.experiments import evaluate, runs, split, sweep
 from rlsvdpp.cli.streams import guard_streams
-from rlsvdpp.cli.sweep import sweep
 from rlsvdpp.cli.terminal import say, show_notes
 from rlsvdpp.cli.train import train, train_q, train_svdpp
 from rlsvdpp.cli.use import predict, recommend
@@ -55,13 +52,9 @@ class _Command(TyperCommand):
             raise typer.BadParameter("only evaluate takes several.", ctx, param_hint="--data")
         return super().parse_args(ctx, args)
 
-
-def _with_clear_errors(command: Callable[..., None]) -> Callable[..., None]:
-    @wraps(command)
-    def run(**options: Any) -> None:
+    def invoke(self, ctx: Any) -> Any:
         try:
-            command(**options)
-            return
+            return super().invoke(ctx)
         except BrokenPipeError:
             raise typer.Exit(1) from None
         except RlsvdppError as error:
@@ -74,25 +67,10 @@ def _with_clear_errors(command: Callable[..., None]) -> Callable[..., None]:
         say(f"Error: {message}")
         raise typer.Exit(status)
 
-    return run
 
-
-for _command in (
-    download,
-    train,
-    train_svdpp,
-    train_q,
-    evaluate,
-    sweep,
-    split,
-    runs,
-    bandit_sim,
-    bandit_next,
-    bandit_replay,
-    predict,
-    recommend,
-):
-    app.command(cls=_Command)(_with_clear_errors(_command))
+_EXPERIMENTS = download, train, train_svdpp, train_q, evaluate, sweep, split, runs
+for _command in (*_EXPERIMENTS, bandit_sim, bandit_next, bandit_replay, predict, recommend):
+    app.command(cls=_Command)(_command)
 
 
 def main() -> None:

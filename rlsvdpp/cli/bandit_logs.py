@@ -4,11 +4,13 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from rlsvdpp.cli import options
 from rlsvdpp.cli.bandit_sim import POLICIES, policy_names
+from rlsvdpp.cli.options import Shared, takes_all_but
 
 
+@takes_all_but("data", "alpha", "gamma", "data_dir", "plot", "jobs")
 def bandit_next(
+    shared: Shared,
     log: Annotated[
         str,
         Argument(metavar="LOG|COUNTS", help="Rows of item, click; or item, impressions, clicks."),
@@ -25,13 +27,6 @@ def bandit_next(
     floor: Annotated[
         float | None, Option(metavar="SHARE", help="Spread this share evenly over the items.")
     ] = None,
-    plugin: options.PluginOption = None,
-    name: options.NameOption = None,
-    config_name: options.ConfigOption = None,
-    assignments: options.SetOption = None,
-    seed: options.SeedOption = None,
-    output_format: options.FormatOption = options.Format.table,
-    work_dir: options.WorkDirOption = options.WORK_DIR,
 ) -> None:
     """Choose the items to show now, with the propensity to log for each.
 
@@ -41,17 +36,17 @@ def bandit_next(
     """
     bandit = {"policy": policy, "impressions": count, "new": new, "floor": floor}
     given = {f"bandit.{key}": value for key, value in bandit.items()}
-    config = options.build_config(
-        config_name, assignments, {"data.source": log, "seed": seed, **given}
-    )
-    with options.session(config_name, options.DATA_DIR, work_dir, None, plugin, name) as session:
+    config = shared.config({"data.source": log, **given})
+    with shared.session() as session:
         from rlsvdpp.api.bandits import next_items
 
         report = next_items(config, session)
-    options.show(report, output_format)
+    shared.show(report)
 
 
+@takes_all_but("data", "alpha", "gamma", "data_dir")
 def bandit_replay(
+    shared: Shared,
     log: Annotated[str, Argument(metavar="LOG", help="Rows of item, click, propensity and time.")],
     policy: Annotated[
         list[str] | None,
@@ -60,15 +55,6 @@ def bandit_replay(
     uniform: Annotated[
         bool, Option("--uniform", help="The log showed every item with the same chance.")
     ] = False,
-    plot: options.PlotOption = False,
-    plugin: options.PluginOption = None,
-    name: options.NameOption = None,
-    config_name: options.ConfigOption = None,
-    assignments: options.SetOption = None,
-    seed: options.SeedOption = None,
-    output_format: options.FormatOption = options.Format.table,
-    jobs: options.JobsOption = None,
-    work_dir: options.WorkDirOption = options.WORK_DIR,
 ) -> None:
     """Estimate what each policy would have earned on a click log.
 
@@ -77,13 +63,9 @@ def bandit_replay(
       rlsvdpp bandit-replay log.csv --policy random --policy thompson
     """
     given = {"bandit.policy": policy_names(policy), "bandit.uniform": uniform or None}
-    config = options.build_config(
-        config_name, assignments, {"data.source": log, "seed": seed, **given}
-    )
-    with options.session(
-        config_name, options.DATA_DIR, work_dir, jobs, plugin, name, plot
-    ) as session:
+    config = shared.config({"data.source": log, **given})
+    with shared.session() as session:
         from rlsvdpp.api.bandits import replay_log
 
         report = replay_log(config, session)
-    options.show(report, output_format)
+    shared.show(report)

@@ -1,10 +1,11 @@
 """The bandit-sim command."""
 
+from dataclasses import replace
 from typing import Annotated
 
 from typer import Option
 
-from rlsvdpp.cli import options
+from rlsvdpp.cli.options import Shared, takes_all_but
 from rlsvdpp.runtime.errors import InputError
 
 POLICIES = (
@@ -20,7 +21,9 @@ def policy_names(given: list[str] | None) -> list[str] | None:
     return [name.strip() for names in lists for name in names if name.strip()] if given else None
 
 
+@takes_all_but("data", "alpha", "gamma")
 def bandit_sim(
+    shared: Shared,
     rounds: Annotated[int | None, Option("--T", "-T", help="Rounds (customers) in a run.")] = None,
     arms: Annotated[int | None, Option("--N", "-N", help="Arms (dishes or items).")] = None,
     policy: Annotated[
@@ -63,16 +66,6 @@ def bandit_sim(
     trace: Annotated[
         bool, Option("--trace", help="Write the first run's rounds as CSV into the run's folder.")
     ] = False,
-    plot: options.PlotOption = False,
-    plugin: options.PluginOption = None,
-    name: options.NameOption = None,
-    config_name: options.ConfigOption = None,
-    assignments: options.SetOption = None,
-    seed: options.SeedOption = None,
-    output_format: options.FormatOption = options.Format.table,
-    jobs: options.JobsOption = None,
-    data_dir: options.DataDirOption = options.DATA_DIR,
-    work_dir: options.WorkDirOption = options.WORK_DIR,
 ) -> None:
     """Simulate UCB and other bandit policies, and compare their regret.
 
@@ -103,13 +96,12 @@ def bandit_sim(
         "bandit.curves": curves or None,
         "bandit.trace": trace or None,
         "data.source": data,
-        "seed": seed,
     }
     # An option that chooses the arms wins over the config's way of choosing them.
     cleared = ["bandit.N="] if probs is not None else ["bandit.probs="] if data else []
-    config = options.build_config(config_name, cleared + (assignments or []), given)
-    with options.session(config_name, data_dir, work_dir, jobs, plugin, name, plot) as session:
+    config = replace(shared, assignments=cleared + (shared.assignments or [])).config(given)
+    with shared.session() as session:
         from rlsvdpp.api.bandits import simulate_bandits
 
         report = simulate_bandits(config, session)
-    options.show(report, output_format)
+    shared.show(report)

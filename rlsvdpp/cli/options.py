@@ -1,7 +1,9 @@
-"""Options that several commands share, and the config that they add up to."""
+"""The options that several commands share, and the config and session that they add up to."""
 
-from collections.abc import Iterator
+import inspect
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass, fields
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -17,79 +19,115 @@ if TYPE_CHECKING:
     from rlsvdpp.config import Config
     from rlsvdpp.report.output import Report
 
-DATA_DIR = Path("data")
-WORK_DIR = Path("runs")
+Command = Callable[..., None]
+Format = StrEnum("Format", "table csv json markdown latex")
 
 
-class Format(StrEnum):
-    table = "table"
-    csv = "csv"
-    json = "json"
-    markdown = "markdown"
-    latex = "latex"
+def path_option(metavar: str, text: str, **more: Any) -> Any:
+    return Option(
+        metavar=metavar, help=text, callback=lambda path: path and user_path(path), **more
+    )
 
 
-def expanded(path: Path | None) -> Path | None:
-    return path and user_path(path)
-
-
-ConfigOption = Annotated[
-    str | None,
-    Option("--config", "-c", metavar="FILE", help="A YAML file, or a shipped config's name."),
-]
-SetOption = Annotated[
-    list[str] | None,
-    Option("--set", metavar="KEY=VALUE", help="Override a dotted config key. Repeatable."),
-]
-DataOption = Annotated[
-    str | None, Option("--data", metavar="FILE", help="A ratings file, or a MovieLens set's name.")
-]
-SeedOption = Annotated[int | None, Option("--seed", help="The seed of every random choice.")]
 FormatOption = Annotated[
-    Format,
-    Option(
-        "--format",
-        metavar="NAME",
-        case_sensitive=False,
-        help="table, csv, json, markdown or latex.",
-    ),
+    Format, Option("--format", metavar="NAME", case_sensitive=False, help=f"{', '.join(Format)}.")
 ]
-PlotOption = Annotated[bool, Option("--plot", help="Draw figures into the run's folder.")]
-JobsOption = Annotated[
-    int | None, Option("--jobs", min=1, metavar="N", help="Cores to use.", show_default="all")
-]
-PluginOption = Annotated[
-    list[str] | None,
-    Option("--plugin", metavar="FILE|MODULE", help="Load your own Python code. Repeatable."),
-]
-NameOption = Annotated[str | None, Option("--name", metavar="TEXT", help="A name for the run.")]
-AlphaOption = Annotated[
-    str | None,
-    Option(
-        "--alpha", metavar="A[,A…]", help="Q-learning's step size. Validation picks from a list."
-    ),
-]
-GammaOption = Annotated[
-    str | None,
-    Option(
-        "--gamma", metavar="G[,G…]", help="Q-learning's discount. Validation picks from a list."
-    ),
-]
-DataDirOption = Annotated[
-    Path,
-    Option(
-        "--data-dir", envvar="RLSVDPP_DATA_DIR", callback=expanded, help="Where downloads are kept."
-    ),
-]
-WorkDirOption = Annotated[
-    Path,
-    Option(
-        "--work-dir",
-        envvar="RLSVDPP_WORK_DIR",
-        callback=expanded,
-        help="Where fits and runs are kept.",
-    ),
-]
+
+
+@dataclass(frozen=True)
+class Shared:
+    config_name: Annotated[
+        str | None,
+        Option("--config", "-c", metavar="FILE", help="A YAML file, or a shipped config's name."),
+    ] = None
+    data: Annotated[
+        str | None, Option(metavar="FILE", help="A ratings file, or a MovieLens set's name.")
+    ] = None
+    alpha: Annotated[
+        str | None,
+        Option(metavar="A[,A…]", help="Q-learning's step size. Validation picks from a list."),
+    ] = None
+    gamma: Annotated[
+        str | None,
+        Option(metavar="G[,G…]", help="Q-learning's discount. Validation picks from a list."),
+    ] = None
+    plugins: Annotated[
+        list[str] | None,
+        Option("--plugin", metavar="FILE|MODULE", help="Load your own Python code. Repeatable."),
+    ] = None
+    name: Annotated[str | None, Option(metavar="TEXT", help="A name for the run.")] = None
+    assignments: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="Override a dotted config key. Repeatable."),
+    ] = None
+    seed: Annotated[int | None, Option(metavar="N", help="The seed of every random choice.")] = None
+    output_format: FormatOption = Format.table
+    plot: Annotated[bool, Option("--plot", help="Draw figures into the run's folder.")] = False
+    jobs: Annotated[
+        int | None, Option(min=1, metavar="N", help="Cores to use.", show_default="all")
+    ] = None
+    data_dir: Annotated[
+        Path, path_option("DIR", "Where downloads are kept.", envvar="RLSVDPP_DATA_DIR")
+    ] = Path("data")
+    work_dir: Annotated[
+        Path, path_option("DIR", "Where fits and runs are kept.", envvar="RLSVDPP_WORK_DIR")
+    ] = Path("runs")
+
+    def config(self, own: Mapping[str, Any] | None = None, controls: bool = True) -> "Config":
+        """The config under --set, under the options. `own` are the command's, by dotted key."""
+        from msgspec import structs
+
+        from rlsvdpp.config import load_config
+        from rlsvdpp.config.registry import USUAL_CORRECTIONS
+
+        pairs = [assignment("--set", text) for text in self.assignments or []]
+        options = {"data.source": self.data, "seed": self.seed}
+        options |= {"q.alpha": self.alpha, "q.gamma": self.gamma, **(own or {})}
+        config = load_config(
+            self.config_name,
+            *({key: _value(key, text)} for key, text in pairs),
+            {key: value for key, value in options.items() if value is not None},
+        )
+        is_listed = config.corrections is not None or "corrections" in dict(config.grid)
+        if is_listed or not (self.alpha or self.gamma):
+            return config
+        # --alpha and --gamma ask for the Q-table, so it is never dropped for lack of times.
+        usual = USUAL_CORRECTIONS["rating"] if controls else ("q",)
+        return structs.replace(config, corrections=usual)
+
+    @contextmanager
+    def session(self) -> Iterator["Session"]:
+        from rlsvdpp.api.session import SESSION_OPTIONS, open_session
+
+        options = {key: getattr(self, key) for key in (*SESSION_OPTIONS, "config_name")}
+        with progress_display() as progress, open_session(progress=progress, **options) as session:
+            yield session
+
+    def show(self, report: "Report") -> None:
+        from rlsvdpp.report.output import print_report
+
+        print_report(report, self.output_format)
+
+
+def takes(*names: str) -> Callable[[Command], Command]:
+    """A command's first parameter, a `Shared`, becomes those options on the command line."""
+
+    def decorate(command: Command) -> Command:
+        def run(**options: Any) -> None:
+            command(Shared(**{name: options.pop(name) for name in names}), **options)
+
+        _, *own = inspect.signature(command).parameters.values()
+        shared = inspect.signature(Shared).parameters
+        signature = inspect.Signature([*own, *(shared[name] for name in names)])
+        run.__name__, run.__doc__ = command.__name__, command.__doc__
+        vars(run)["__signature__"] = signature
+        return run
+
+    return decorate
+
+
+def takes_all_but(*names: str) -> Callable[[Command], Command]:
+    return takes(*(field.name for field in fields(Shared) if field.name not in names))
 
 
 def assignment(option: str, text: str) -> tuple[str, str]:
@@ -105,66 +143,3 @@ def _value(key: str, text: str) -> Any:
     if key == "data.separator" and not text.startswith(("'", '"')):
         return text or None  # Marks such as :: and | mean something else in YAML.
     return parse_yaml(text, f"--set {key}")
-
-
-def build_config(
-    name: str | None, assignments: list[str] | None, options: dict[str, Any]
-) -> "Config":
-    """The config under --set, under the options that were given (dotted key: value or None)."""
-    from rlsvdpp.config import load_config
-
-    pairs = [assignment("--set", text) for text in assignments or []]
-    overrides = [{key: _value(key, value)} for key, value in pairs]
-    given = {key: value for key, value in options.items() if value is not None}
-    return load_config(name, *overrides, given)
-
-
-def rating_config(
-    name: str | None,
-    assignments: list[str] | None,
-    options: dict[str, Any],
-    alpha: str | None,
-    gamma: str | None,
-    controls: bool = True,
-) -> "Config":
-    """--alpha and --gamma ask for the Q-table, so it is never dropped for lack of times."""
-    from msgspec import structs
-
-    from rlsvdpp.config.registry import USUAL_CORRECTIONS
-
-    config = build_config(name, assignments, options | {"q.alpha": alpha, "q.gamma": gamma})
-    if not (alpha or gamma) or config.corrections is not None or "corrections" in dict(config.grid):
-        return config
-    return structs.replace(config, corrections=USUAL_CORRECTIONS["rating"] if controls else ("q",))
-
-
-@contextmanager
-def session(
-    config_name: str | None,
-    data_dir: Path,
-    work_dir: Path,
-    jobs: int | None = None,
-    plugins: list[str] | None = None,
-    name: str | None = None,
-    plot: bool = False,
-) -> Iterator["Session"]:
-    from rlsvdpp.api.session import open_session
-
-    folders: dict[str, Any] = {
-        "data_dir": data_dir,
-        "work_dir": work_dir,
-        "config_name": config_name,
-    }
-    with (
-        progress_display() as progress,
-        open_session(
-            jobs=jobs, plugins=plugins or (), name=name, plot=plot, progress=progress, **folders
-        ) as opened,
-    ):
-        yield opened
-
-
-def show(report: "Report", output_format: str) -> None:
-    from rlsvdpp.report.output import print_report
-
-    print_report(report, output_format)

@@ -6,31 +6,25 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from rlsvdpp.cli import options as shared
+from rlsvdpp.cli.options import Format, FormatOption, Shared, path_option, takes
 from rlsvdpp.cli.terminal import progress_display
 from rlsvdpp.runtime.progress import notes
 
 if TYPE_CHECKING:
     from rlsvdpp.serving.predictor import Predictor
 
-ModelOption = Annotated[
-    Path, Option(metavar="FILE", callback=shared.expanded, help="A file that --save wrote.")
-]
+ModelOption = Annotated[Path, path_option("FILE", "A file that --save wrote.")]
+Order = StrEnum("Order", "liking rating")
 
 
-class Order(StrEnum):
-    liking = "liking"
-    rating = "rating"
-
-
+@takes("plugins", "assignments")
 def predict(
+    shared: Shared,
     pairs: Annotated[
         Path, Argument(metavar="PAIRS", help="A file of user, item and optional time, or -.")
     ],
     model: ModelOption,
-    plugins: shared.PluginOption = None,
-    assignments: shared.SetOption = None,
-    output_format: shared.FormatOption = shared.Format.csv,
+    output_format: FormatOption = Format.csv,
 ) -> None:
     """Predict a rating for each pair in a file.
 
@@ -41,45 +35,35 @@ def predict(
     from rlsvdpp.api import using
     from rlsvdpp.report.columns import print_blocks
 
-    data = shared.build_config(None, assignments, {}).data
-    predictor, title = _loaded(model, plugins)
+    data = shared.config().data
+    predictor, title = _loaded(model, shared.plugins)
     print_blocks(title, [using.predict(predictor, pairs, data)], output_format)
 
 
+@takes("plugins", "assignments")
 def recommend(
+    shared: Shared,
     model: ModelOption,
     users: Annotated[
         list[str] | None, Option("--user", metavar="ID", help="Repeatable.", show_default="all")
     ] = None,
-    n: Annotated[int, Option("-n", min=1, help="Items in each list.")] = 10,
-    history: Annotated[
-        Path | None,
-        Option(metavar="FILE", callback=shared.expanded, help="New users' rows, or fresh ones."),
-    ] = None,
+    n: Annotated[int, Option("-n", min=1, metavar="N", help="Items in each list.")] = 10,
+    history: Annotated[Path | None, path_option("FILE", "New users' rows, or fresh ones.")] = None,
     items: Annotated[
-        Path | None,
-        Option(
-            metavar="FILE", callback=shared.expanded, help="The only items to list, and titles."
-        ),
+        Path | None, path_option("FILE", "The only items to list, and titles.")
     ] = None,
     similar_to: Annotated[
         list[str] | None, Option(metavar="ITEM", help="List items like this one. Repeatable.")
     ] = None,
     order: Annotated[
         Order | None,
-        Option(
-            case_sensitive=False,
-            help="A rating model's order: likely likes, or top ratings.",
-            show_default="liking",
-        ),
+        Option(case_sensitive=False, help="A rating model's order: likely likes, or top ratings."),
     ] = None,
     explore: Annotated[
         float,
         Option(metavar="C", help="With a bayes model, add C × uncertainty to each rating (UCB)."),
     ] = 0.0,
-    plugins: shared.PluginOption = None,
-    assignments: shared.SetOption = None,
-    output_format: shared.FormatOption = shared.Format.csv,
+    output_format: FormatOption = Format.csv,
 ) -> None:
     """List each user's best unseen items.
 
@@ -90,8 +74,8 @@ def recommend(
     from rlsvdpp.api import using
     from rlsvdpp.report.columns import print_blocks
 
-    data = shared.build_config(None, assignments, {}).data
-    predictor, title = _loaded(model, plugins)
+    data = shared.config().data
+    predictor, title = _loaded(model, shared.plugins)
     ids, like = ([name.strip() for name in each] if each else None for each in (users, similar_to))
     wish = using.Wish(n, order and order.value, explore)
     with progress_display(streaming=True) as progress:

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Mapping
+from itertools import product
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +28,7 @@ def shipped_configs() -> dict[str, Path]:
     return {path.name: path for path in sorted(folder.glob("*.yaml"))}
 
 
-def find_config(name: str | Path) -> Path:
+def find_config(name: str | PathLike[str]) -> Path:
     path = user_path(name)
     if path.exists() and not path.is_dir():
         return path
@@ -55,7 +57,7 @@ def _anchored(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
     return {key: anchored(key, value) for key, value in settings.items()}
 
 
-def load_config(name: str | Path | None, *overrides: Mapping[str, Any]) -> Config:
+def load_config(name: str | PathLike[str] | None, *overrides: Mapping[str, Any]) -> Config:
     """The named config (or the defaults) under `overrides`, of which later ones win."""
     settings: dict[str, Any] = {}
     if name is not None:
@@ -84,6 +86,13 @@ def load_config(name: str | Path | None, *overrides: Mapping[str, Any]) -> Confi
 
 def with_overrides(config: Config, overrides: Mapping[str, Any]) -> Config:
     return load_config(None, _plain(config), overrides)
+
+
+def grid_variants(config: Config) -> list[Config]:
+    """A config for each distinct combination of the grid's values."""
+    grid, others = dict(config.grid), flat_settings(_plain(config) | {"grid": {}})
+    combinations = (dict(zip(grid, values, strict=True)) for values in product(*grid.values()))
+    return list(dict.fromkeys(checked_config(others | each) for each in combinations))
 
 
 def _plain(config: Config) -> dict[str, Any]:

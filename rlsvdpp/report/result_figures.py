@@ -1,6 +1,7 @@
 """Figures of an evaluation and of a sweep."""
 
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 
 from rlsvdpp.config.model_keys import owner_of
@@ -10,17 +11,38 @@ from rlsvdpp.evaluation.task import Metric
 from rlsvdpp.report.figures import new_figure, save_figure
 from rlsvdpp.report.findings import digits_for
 from rlsvdpp.report.output import Report, Row
-from rlsvdpp.report.qtable_figures import draw_grid, has_figures
+from rlsvdpp.report.qtable_figures import draw_grid, draw_learned, has_figures
 from rlsvdpp.report.sweeps import grid_keys
 from rlsvdpp.report.wording import figure as shown
-from rlsvdpp.report.wording import file_stem, heading, setting, settings
+from rlsvdpp.report.wording import file_stem, heading, protocol, setting, settings
+from rlsvdpp.runner.evaluation import Evaluation
 from rlsvdpp.runner.sweeps import COMPETING, Sweep
+from rlsvdpp.runner.training import Candidate, fit_candidate
+from rlsvdpp.runner.worker import Worker
 from rlsvdpp.runtime.progress import notes
 
 _MOST_WINNERS_DRAWN = 12
 
 
-def draw_standings(standings: Standings, metric: Metric, title: str, path: Path) -> None:
+def evaluation_figures(worker: Worker, done: Evaluation, data_name: str) -> Callable[[Path], None]:
+    """A function that draws into a folder, and holds no more of the data than it needs."""
+    plan, metric = done.plan, done.plan.metric
+    models = [
+        fit_candidate(worker, Candidate(case, chosen, spec, None), cached=True)
+        for case, chosen in done.selections[: len(plan.bases)]
+        for spec in filter(has_figures, case.corrections)
+    ]
+
+    def draw(folder: Path) -> None:
+        stem, title = metric.name.partition("@")[0], f"{data_name}: {protocol(plan)}"
+        _draw_standings(done.standings, metric, title, folder / f"{stem}.png")
+        for model in models:
+            draw_learned(model, data_name, folder)
+
+    return draw
+
+
+def _draw_standings(standings: Standings, metric: Metric, title: str, path: Path) -> None:
     """A gain in RMSE is far surer than the RMSE itself, so the bars there are the gain's."""
     results = standings.results
     figure = new_figure(title, 7.5, 1.4 + 0.32 * len(results))

@@ -1,18 +1,26 @@
 """The tables of `runs`."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from rlsvdpp.config.yaml_text import parse_yaml
 from rlsvdpp.report.output import Report, Row, Table
 from rlsvdpp.report.wording import heading, setting
-from rlsvdpp.runner.runs import Run
+from rlsvdpp.runner.runs import Run, find_run, list_runs
 from rlsvdpp.runtime.text import encodable
 
 _FIGURES = ("rmse", "validation_rmse", "regret", "reward", "value")
 
 
-def list_report(runs: Sequence[Run]) -> Report:
+def runs_report(work_dir: Path, names: Sequence[str]) -> Report:
+    """Every run, or a comparison of the named ones."""
+    if not names:
+        return _list_report(list_runs(work_dir))
+    return _comparison_report([find_run(work_dir, name) for name in dict.fromkeys(names)])
+
+
+def _list_report(runs: Sequence[Run]) -> Report:
     rows = [
         {"name": run.name, "started": run.started, "command": run.command}
         | {"data": ", ".join(_datasets(run)), "folder": encodable(run.folder)}
@@ -24,7 +32,7 @@ def list_report(runs: Sequence[Run]) -> Report:
     return Report(rows, [Table("Runs", headings, cells, 4, advice=advice if rows else ())])
 
 
-def comparison_report(runs: Sequence[Run]) -> Report:
+def _comparison_report(runs: Sequence[Run]) -> Report:
     names = [run.name for run in runs]
     names = names if len(set(names)) == len(names) else [run.folder.name for run in runs]
     rows: list[Row] = []

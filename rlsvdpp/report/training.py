@@ -12,7 +12,9 @@ from rlsvdpp.runner.training import Candidate, Training
 from rlsvdpp.runtime.text import encodable
 
 
-def training_report(training: Training, data: Mapping[str, Any], in_detail: bool) -> Report:
+def training_report(
+    training: Training, data: Mapping[str, Any], in_detail: bool, all_data: bool
+) -> Report:
     """`in_detail`, the rows are what the corrections learned, and the models move to `models`."""
     metric, references = training.plan.metric, training.references
     rows = [_row(candidate, training) for candidate in training.candidates]
@@ -41,7 +43,8 @@ def training_report(training: Training, data: Mapping[str, Any], in_detail: bool
     headings = ["Model", "Final fit", f"Validation {heading(metric.name)}", "Rows", "Fit s"]
     title = f"{data['name']}: {training.plan.config.split.kind} split"
     tables = [Table(title, headings, cells, 2, notes, places, marks)]
-    details = {"data": dict(data), "metric": metric.name, "references": references, "notes": notes}
+    details: dict[str, Any] = {"data": dict(data), "metric": metric.name, "references": references}
+    details |= {"notes": notes, "all_data": all_data}
     if not in_detail:
         return Report(rows, tables, details)
     found = [learned(m, f"{data['name']}: {m.candidate.name.label}") for m in training.models]

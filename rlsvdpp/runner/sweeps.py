@@ -28,8 +28,6 @@ from rlsvdpp.runtime.progress import notes
 
 MAX_VARIANTS = 10_000
 MAX_ROWS = 2_000_000
-MOST_CONFIGS = 200
-"""Of the selected rows, this many get a config file."""
 COMPETING = ("engine", "tune.trials", "ranking.order", "bases", "corrections")
 """Any other key that is not a model's changes the problem, so its values do not compete."""
 
