@@ -54,9 +54,12 @@ def test_a_limit_on_addresses_counts():
 
 
 @pytest.mark.skipif(sys.platform == "darwin" or machine.core_count() < 2, reason="needs OpenBLAS")
-def test_a_blas_that_is_imported_later_is_limited_too():
-    script = """
-import numpy, threadpoolctl
+@pytest.mark.parametrize("model", ["ease", "bayes"])
+def test_the_blas_that_a_model_brings_is_limited_too(model):
+    script = f"""
+import threadpoolctl
+from rlsvdpp.config.registry import built_in_class
+built_in_class("{model}")
 from rlsvdpp.runtime.machine import limited_blas
 def counts(): return [each["num_threads"] for each in threadpoolctl.threadpool_info()]
 with limited_blas(1), limited_blas(2):

@@ -191,12 +191,17 @@ def _epoch(
             i = items[np.uint64(t)]
             following = items[np.uint64(t + 1 if t < last_row else last_row)]
             soon = items[np.uint64(t + _LOOKAHEAD if t + _LOOKAHEAD < last_row else last_row)]
-            e = values[np.uint64(t)] - mean - bi[i] - user_bias - dot
+            rest = values[np.uint64(t)] - mean - bi[i] - user_bias
+            e = rest - scale * dot
             user_bias = d_bu * user_bias + lr_bu * e
             bi[i] = d_bi * bi[i] + lr_bi * e
             fixed, slope, step_q = zero, zero, spread(lr_q * scale * e)
-            if wide is not None:
-                scale, lr_scaled = scale * d_p, lr_scaled * growth
+            if wide is None:
+                step_w = spread(lr_w * e)
+            else:  # lr_scaled·e, with a single operation left to wait for the dot product.
+                lr_scaled *= growth
+                step_w = spread(lr_scaled * rest - lr_scaled * scale * dot)
+                scale *= d_p
             for f in range(0, width, WIDTH):
                 prefetch(qi, soon, f)
                 w, q, q_next = load(pu, u, f), load(qi, i, f), load(qi, following, f)
@@ -206,7 +211,7 @@ def _epoch(
                 if track_z is not None:
                     w = w + spread(d_y - d_p) * load(z, 0, f)
                     store(z, 0, f, spread(d_y) * load(z, 0, f) + spread(lr_y * e) * q)
-                w_next = w + spread(lr_scaled * e) * q
+                w_next = w + step_w * q
                 store(pu, u, f, w_next)
                 if wide is None:
                     # The next dot product is linear in e. Its two parts need not wait for e, which
@@ -214,7 +219,7 @@ def _epoch(
                     fixed, slope = fixed + q_next * w, slope + q_next * q
                 else:
                     fixed = fixed + q_next * w_next
-            dot = total(fixed) + e * (lr_w * total(slope)) if wide is None else scale * total(fixed)
+            dot = total(fixed) + e * (lr_w * total(slope)) if wide is None else total(fixed)
         bu[k] = user_bias
         for f in range(0, 0 if wide is None else width, WIDTH):
             store(pu, u, f, spread(scale) * load(pu, u, f))

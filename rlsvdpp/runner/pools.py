@@ -195,8 +195,9 @@ def _as_sent(worker: Worker) -> Worker:
 
 
 def _elsewhere(job: Portable, worker: Worker) -> Any:
+    run = job.opened()  # This imports its model, and so any BLAS that it brings.
     with limited_blas(1):
-        return job.opened()(worker)
+        return run(worker)
 
 
 def _on_dask(job: Portable, worker: Worker, client_version: str) -> Any:

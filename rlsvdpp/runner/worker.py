@@ -26,7 +26,6 @@ from rlsvdpp.runtime.progress import Progress, silent
 
 Stage = Literal["validation", "test"]
 _SPLIT_BYTES_PER_RATING = 50
-_TRAINSET_BYTES_PER_RATING = 300
 
 
 class _LatestSplit:
@@ -130,7 +129,9 @@ class Worker:
         ratings = self.parts.ratings
         fits = [spec.build(spec.largest()).memory(ratings) for spec in plan.bases]
         if plan.config.engine == "surprise":
-            fits = [size + _TRAINSET_BYTES_PER_RATING * len(ratings) for size in fits]
+            from rlsvdpp.models.trainset import BYTES_PER_RATING  # It imports Surprise.
+
+            fits = [size + BYTES_PER_RATING * len(ratings) for size in fits]
         at_once = sorted(fits * 2 * plan.config.split.repeats)[-self.threads :]
         require_memory(
             _SPLIT_BYTES_PER_RATING * len(ratings) + sum(at_once),

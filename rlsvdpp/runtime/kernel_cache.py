@@ -15,6 +15,7 @@ from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 from rlsvdpp.runtime.files import atomic_write
@@ -26,7 +27,8 @@ class KernelCache(FunctionCache):
     """One file for each signature and processor. Any fault in it means a recompile."""
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
+        # Numba's own cache readies the whole compiler here, which takes a quarter of a second.
+        rtsys.initialize(context)
         with suppress(OSError):
             stored = self._file(signature, context.codegen()).read_bytes()
             if stored[:32] == self._checksum(signature, stored[32:]):

@@ -62,8 +62,10 @@ def require_memory(size: float, job: str, remedy: str) -> None:
 
 @contextmanager
 def limited_blas(threads: int) -> Iterator[None]:
-    """At most `threads` for each BLAS call, in the whole process. A lower limit stays."""
-    import scipy.linalg  # noqa: F401 (only a loaded BLAS can be limited, and SciPy has its own)
+    """At most `threads` for each BLAS call, in the whole process. A lower limit stays.
+
+    Only a loaded BLAS is limited. SciPy has its own, so models import it with their module.
+    """
     from threadpoolctl import ThreadpoolController
 
     blas = ThreadpoolController().select(user_api="blas")

@@ -6,6 +6,7 @@ Sequels, remakes and small genres are too many and too narrow for a factor each.
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import lapack
 
 from rlsvdpp.datasets.ratings import Pairs, Ratings
 from rlsvdpp.runtime.arrays import Array, Codes, Floats, Indices
@@ -135,8 +136,6 @@ def _items_with_neighbours(train: Ratings) -> Indices:
 
 def _links(shared: Array) -> Array:
     """The partial correlations of being rated by the same users, as in EASE (Steck 2019)."""
-    from scipy.linalg import lapack  # Only fitting needs it, and it is slow to import.
-
     # Rounding from float64 hides the last digits, which vary with the number of BLAS threads.
     matrix = shared.astype(np.float64).T
     matrix[np.diag_indices_from(matrix)] += _RIDGE
