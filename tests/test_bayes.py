@@ -13,8 +13,9 @@ from rlsvdpp.config.schema import SplitConfig
 from rlsvdpp.datasets.ratings import Pairs, canonical_ratings
 from rlsvdpp.datasets.sources import load_ratings
 from rlsvdpp.datasets.splits import cut_validation
-from rlsvdpp.models.bayes import BayesModel, fit_bayes, memory_needed
 from rlsvdpp.models.bayes.estimator import Bayes
+from rlsvdpp.models.bayes.fitting import fit_bayes, memory_needed
+from rlsvdpp.models.bayes.model import BayesModel
 
 DAY = 86_400
 
@@ -154,7 +155,7 @@ def test_the_stored_form_predicts_identically(world, model):
     stream = io.BytesIO()
     np.savez(stream, **model.to_arrays())
     stream.seek(0)
-    loaded = BayesModel.from_arrays(np.load(stream, allow_pickle=False))
+    loaded = BayesModel(np.load(stream, allow_pickle=False))
     assert np.array_equal(loaded.score(world.pairs), model.score(world.pairs))
     assert np.array_equal(loaded.predictive_std(world.pairs), model.predictive_std(world.pairs))
 

@@ -11,7 +11,7 @@ from rlsvdpp.config.schema import SplitConfig
 from rlsvdpp.datasets.ratings import Pairs
 from rlsvdpp.datasets.splits import cut_validation
 from rlsvdpp.datasets.synthetic import synthetic_ratings
-from rlsvdpp.models.bayes import BayesModel
+from rlsvdpp.models.bayes.model import BayesModel
 from rlsvdpp.models.bayes.posterior import section
 from rlsvdpp.models.biases import fit_biases
 
@@ -107,7 +107,7 @@ def test_edited_arrays_are_refused_or_give_finite_predictions(source):
         name = rng.choice(list(arrays))
         changed = arrays | {name: edited(arrays[name], rng)}
         try:
-            model = BayesModel.from_arrays({k: v for k, v in changed.items() if v is not None})
+            model = BayesModel({k: v for k, v in changed.items() if v is not None})
             model.check(130, 30)
         except (ValueError, KeyError, TypeError):
             refused += 1

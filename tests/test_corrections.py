@@ -1,12 +1,15 @@
 """The Q-table and the trace, against hand-worked cases and naive loops."""
 
+from collections import Counter
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from builders import crowded, frame_of, planned, ratings_of, rows_of, small
 
 import rlsvdpp
+from rlsvdpp.corrections.controls import Shuffled
 from rlsvdpp.corrections.levels import nearest_level, rating_levels
 from rlsvdpp.corrections.qtable import episodes, q_learning, reward_table
 from rlsvdpp.corrections.trace import _left_out_error, _ridge
@@ -127,6 +130,22 @@ def test_the_whole_q_correction_matches_a_naive_version(tmp_path, kind, history)
     ]
     offsets = table.offsets(view)
     assert offsets.of_first_setting() == pytest.approx(expected, abs=1e-12)
+
+
+@pytest.mark.parametrize(("kind", "history"), PROTOCOLS)
+def test_the_shuffled_control_draws_as_many_revealed_ratings_as_q_sees(tmp_path, kind, history):
+    _, split, base, view = fitted(tmp_path, kind, history)
+    drawn = []
+    spy = SimpleNamespace(values=None, cells=lambda view, *rows: drawn.extend(rows))
+    Shuffled(alpha=0.1, gamma=0).probe(base, spy, 0).offsets(view)
+    past, n_trained = view.history, Counter(row[0] for row in rows_of(split.train))
+    queries = zip(rows_of(split.held_out), past.first, past.stop, *drawn, strict=True)
+    for row, first, stop, *pair in queries:
+        news = first + n_trained[row[0]] if history == "revealed" else stop
+        kinds = [(place < first, place >= news) for place in (*pair, stop - 2, stop - 1)]
+        assert kinds[:2] == kinds[2:] and max(pair) < stop
+        assert pair[0] != pair[1] or stop == first
+    assert (drawn[1] != past.stop - 1).mean() > 0.1
 
 
 @pytest.mark.parametrize(("kind", "history"), PROTOCOLS)

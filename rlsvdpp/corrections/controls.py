@@ -64,6 +64,7 @@ class _DrawnPredecessors:
     """A query draws its two ratings from all that it may see.
 
     So it has as many real predecessors as under `q`, and learns as much about the user's bias.
+    A revealed rating is news to the base, wherever it stands, so it is drawn as often as under `q`.
     """
 
     table: QTable
@@ -71,9 +72,15 @@ class _DrawnPredecessors:
 
     def offsets(self, view: View) -> Offsets:
         first, counts = view.history.first, view.history.stop - view.history.first
+        fitted = whole_history(view.base.train, view.queries.users)
+        n_fitted = np.minimum(fitted.stop - fitted.first, counts) if view.revealed else counts
+        low = np.where(counts > n_fitted, n_fitted, 0)  # Where the latest rating's kind starts.
+        alike = counts - low
         random = random_stream(self.seed, "shuffled queries")
-        action = random.integers(0, np.maximum(counts, 1))
-        state = (action + random.integers(1, np.maximum(counts, 2))) % np.maximum(counts, 1)
+        action = random.integers(0, np.maximum(alike, 1))
+        step = random.integers(1, np.maximum(np.where(alike == 1, counts, alike), 2))
+        state = np.where(alike == 1, step - 1, low + (action + step) % np.maximum(alike, 1))
+        action += low
         state[counts < 2], action[counts < 1] = -1, -1
         state += first
         action += first

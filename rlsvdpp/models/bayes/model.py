@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 
@@ -37,10 +36,6 @@ class BayesModel:
 
     def to_arrays(self) -> dict[str, Array]:
         return dict(self._arrays)
-
-    @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
-        return cls(arrays)
 
     def check(self, n_users: int, n_items: int) -> None:
         """Raise ValueError unless the arrays make a model that is safe to score with."""
