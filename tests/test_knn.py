@@ -5,7 +5,7 @@ import pytest
 import surprise
 from builders import crowded, frame_of
 
-from rlsvdpp.models.knn import KNN_TYPES, KnnEstimates, knn_estimates
+from rlsvdpp.models.knn import KNN_TYPES, KnnEstimates
 
 FRAME = frame_of(crowded(0))[["user", "item", "rating"]]
 TRAINSET = surprise.Dataset.load_from_df(FRAME, surprise.Reader()).build_full_trainset()
@@ -32,7 +32,7 @@ def test_every_pair_is_estimated_as_stock_does(kind, user_based, name, k, min_k)
     raw_items = [*map(TRAINSET.to_raw_iid, TRAINSET.all_items()), "unknown"]
     pairs = zip(users, items, strict=True)
     expected = [algorithm.predict(raw_users[u], raw_items[i], clip=False).est for u, i in pairs]
-    estimates = knn_estimates(algorithm, users.astype(np.int32), items.astype(np.int32))
+    estimates = KnnEstimates(algorithm)(users.astype(np.int32), items.astype(np.int32))
     assert np.abs(estimates - expected).max() < 1e-9
 
 
@@ -40,4 +40,4 @@ def test_subclasses_and_ids_out_of_range_are_refused():
     with pytest.raises(TypeError):
         KnnEstimates(type("Mine", (surprise.KNNBasic,), {})(verbose=False).fit(TRAINSET))
     with pytest.raises(IndexError):
-        knn_estimates(surprise.KNNBasic(verbose=False).fit(TRAINSET), *np.int32([[0], [999]]))
+        KnnEstimates(surprise.KNNBasic(verbose=False).fit(TRAINSET))(*np.int32([[0], [999]]))

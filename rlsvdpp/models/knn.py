@@ -53,10 +53,6 @@ class KnnEstimates:
         return getattr(algorithm, "means", np.zeros(algorithm.n_x))[xs]
 
 
-def knn_estimates(algorithm: Any, users: Codes, items: Codes) -> Floats:
-    return KnnEstimates(algorithm)(users, items)
-
-
 @kernel
 def _weighted_means(
     xs: Codes,
