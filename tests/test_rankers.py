@@ -62,6 +62,21 @@ def test_ease_is_one_ridge_regression_for_each_item():
     assert scorer.similar_items(7) == pytest.approx(weights[7], abs=1e-5)
 
 
+@pytest.mark.parametrize("l2", [500, 0.1])
+def test_ease_is_as_exact_on_data_so_sparse_that_it_iterates(l2, monkeypatch):
+    """The smaller penalty needs too many steps, and is left to Cholesky."""
+    pairs = np.unique(np.random.default_rng(0).integers(1100, size=(1500, 2)), axis=0)
+    train = ratings_of((*pair, 1) for pair in pairs)
+    if l2 > 1:
+        monkeypatch.delattr("rlsvdpp.models.gram.ridge_inverse")
+    scorer, ones = Ease(l2=l2).fit(train, Context(threads=2)), ones_of(train)
+    inverse = np.linalg.inv(ones.T @ ones + l2 * np.eye(train.n_items))
+    weights = np.eye(train.n_items) - inverse / inverse.diagonal()
+    assert (
+        np.abs(scorer.weights[np.ix_(scorer.ranks, scorer.ranks)] - weights).max() < 1e-3 / l2**1.2
+    )
+
+
 def test_ease_counts_companions_past_its_dense_items():
     train = small()
     scorer, ones = Ease(l2=5, max_items=20).fit(train, Context()), ones_of(train)

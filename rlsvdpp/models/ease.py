@@ -1,22 +1,21 @@
 """EASE (Steck 2019): a ridge regression of each item on all the others, in closed form."""
 
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from msgspec import Meta
 from scipy import sparse
-from scipy.linalg import lapack
 
 from rlsvdpp.datasets.history import ListQueries
 from rlsvdpp.datasets.ratings import Ratings
 from rlsvdpp.models.contract import Context, Estimator
+from rlsvdpp.models.gram import gram_inverse
 from rlsvdpp.models.popular import checked
 from rlsvdpp.runtime.arrays import Array, Codes, Indices
 from rlsvdpp.runtime.compiled import kernel
-from rlsvdpp.runtime.errors import DivergedError
 from rlsvdpp.runtime.seeds import random_stream
 
 _NEIGHBOURS = 100
@@ -35,24 +34,6 @@ def checked_ranks(arrays: Mapping[str, Array], train: Ratings) -> Codes:
     if not np.array_equal(np.sort(ranks), np.arange(train.n_items)):
         raise ValueError("'ranks' is not an order of the items")
     return ranks
-
-
-def top_items(scores: Array, among: Indices, count: int) -> Indices:
-    """The best of the items `among`, in order. Ties go to the earlier."""
-    if len(among) > count:
-        among = among[scores[among] >= np.partition(scores[among], -count)[-count]]
-    return among[np.argsort(-scores[among], kind="stable")[:count]]
-
-
-def ridge_inverse(gram: Array, l2: float) -> Array:
-    """(gram + l2·I)⁻¹ by Cholesky, in the memory of the symmetric float32 `gram`."""
-    gram[np.diag_indices_from(gram)] += l2
-    factor, failed = lapack.spotrf(gram.T, overwrite_a=True, clean=False)
-    if failed:
-        raise DivergedError(f"An l2 of {l2:g} is too small for these ratings. Raise it.")
-    inverse = lapack.spotri(factor, overwrite_c=True)[0].T
-    _mirror(inverse)
-    return inverse
 
 
 def ease_weights(inverse: Array) -> Array:
@@ -116,30 +97,34 @@ class Ease(Estimator):
     def fit(self, train: Ratings, context: Context) -> EaseScorer:
         ranks = popularity_ranks(train, context.seed)
         items, n_dense = ranks[train.items], min(train.n_items, self.max_items)
-        raters = sparse.csr_array((np.ones(len(train), np.bool_), items, train.starts)).tocsc()
-        gram = np.empty((n_dense, n_dense), np.float32)
-        shape = (train.n_items, _NEIGHBOURS if n_dense < train.n_items else 0)
+        ones = sparse.csr_array((np.ones(len(train), np.bool_), items, train.starts))
+        with ThreadPoolExecutor(context.threads) as pool:
+            inverse = gram_inverse(ones[:, :n_dense], self.l2, pool, context.on_step)
+            return EaseScorer(ranks, ease_weights(inverse), *self._neighbours(ones, pool, context))
+
+    def _neighbours(
+        self, ones: sparse.csr_array, pool: Executor, context: Context
+    ) -> tuple[Codes, Array]:
+        n_items, raters = ones.shape[1], ones.tocsc()
+        shape = (n_items, _NEIGHBOURS if self.max_items < n_items else 0)
         neighbours, weights = np.zeros(shape, np.int32), np.zeros(shape, np.float32)
 
-        def count(first: int) -> None:
-            counts = np.empty(train.n_items, np.float32)
-            for item in range(first, min(first + _BLOCK, train.n_items)):
+        def find(first: int) -> None:
+            scratch = np.zeros(n_items, np.int32), np.empty(n_items + 1, np.int64)
+            for item in range(first, min(first + _BLOCK, n_items)):
                 users = raters.indices[raters.indptr[item] : raters.indptr[item + 1]]
-                _count_companions(users, train.starts, items, counts)
-                if item < n_dense:
-                    gram[item] = counts[:n_dense]
-                if shape[1]:
-                    counts[item] = 0
-                    met = top_items(counts, np.flatnonzero(counts > 0), _NEIGHBOURS)
-                    met = met[np.maximum(met, item) >= n_dense]
-                    neighbours[item, : len(met)] = met
-                    weights[item, : len(met)] = counts[met]
-                    weights[item] /= len(users) + self.l2 + weights[item].sum()
-            context.on_step(first, 2 * train.n_items)
+                keys = _companions(item, users, ones.indptr, ones.indices, *scratch)
+                if len(keys) > _NEIGHBOURS:
+                    keys.partition(_NEIGHBOURS)
+                counts, met = np.divmod(np.sort(keys[:_NEIGHBOURS]), n_items)
+                outside = np.maximum(met, item) >= self.max_items
+                counts, met = -counts[outside], met[outside]
+                neighbours[item, : len(met)] = met
+                weights[item, : len(met)] = counts / (len(users) + self.l2 + counts.sum())
+            context.on_step(first, n_items)
 
-        with ThreadPoolExecutor(context.threads) as pool:
-            list(pool.map(count, range(0, train.n_items, _BLOCK)))
-        return EaseScorer(ranks, ease_weights(ridge_inverse(gram, self.l2)), neighbours, weights)
+        list(pool.map(find, range(0, n_items if neighbours.size else 0, _BLOCK)))
+        return neighbours, weights
 
     @classmethod
     def restore(cls, arrays: Mapping[str, Array], train: Ratings) -> EaseScorer:
@@ -154,20 +139,20 @@ class Ease(Estimator):
 
 
 @kernel
-def _count_companions(users: Array, starts: Indices, items: Codes, counts: Array) -> None:
-    counts[:] = 0
+def _companions(
+    item: int, users: Array, starts: Array, items: Array, counts: Array, keys: Array
+) -> Array:
+    """The users' other items, each less its count × the number of items: the commonest is least."""
+    size, counts[item] = 0, 1
     for user in users:
-        for item in items[starts[user] : starts[user + 1]]:
-            counts[np.uint32(item)] += np.float32(1)
-
-
-@kernel
-def _mirror(matrix: Array) -> None:
-    """Copy the lower triangle to the upper, in strips that stay in the cache."""
-    for first in range(0, len(matrix), 16):
-        for i in range(first, len(matrix)):
-            for j in range(first, min(first + 16, i)):
-                matrix[j, i] = matrix[i, j]
+        for other in items[starts[user] : starts[user + 1]]:
+            keys[size] = other
+            size += counts[np.uint32(other)] == 0
+            counts[np.uint32(other)] += 1
+    for k, other in enumerate(keys[:size]):
+        keys[k], counts[other] = other - counts[other] * len(counts), 0
+    counts[item] = 0
+    return keys[:size]
 
 
 @kernel

@@ -4,7 +4,8 @@ from concurrent.futures import Executor
 
 import numpy as np
 
-from rlsvdpp.models.ease import ease_weights, ridge_inverse
+from rlsvdpp.models.ease import ease_weights
+from rlsvdpp.models.gram import ridge_inverse
 from rlsvdpp.models.sequence.index import Index, Rows, fading
 from rlsvdpp.runtime.arrays import Array
 from rlsvdpp.runtime.compiled import kernel
