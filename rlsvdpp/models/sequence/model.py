@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import partial
 from typing import Annotated
 
 import numpy as np
@@ -34,6 +34,10 @@ from rlsvdpp.runtime.seeds import random_stream
 _BLOCK, _PILOT = 256, 2000
 _SLOTS = 2_400_000
 """About how many candidates the networks see in an epoch, where the queries are not too many."""
+_ROWS_PER_SLOT = 2500
+"""Little data teaches as much from fewer candidates of each query."""
+_SPARE_BYTES = 2.5e8
+"""For the matrices of the pilot's folds, which would otherwise be fitted again."""
 
 
 @dataclass(frozen=True)
@@ -95,7 +99,8 @@ class Sequence(Estimator):
 
     def memory(self, train: Ratings) -> float:
         n_dense = dense_count(np.bincount(train.items), self.max_items)
-        return 4.0 * (N_MATRICES + 4) * n_dense**2 + 150 * len(train) + min(4e3 * len(train), 6e8)
+        matrices = 4.0 * (N_MATRICES + 4) * n_dense**2 + min(_SPARE_BYTES, 250 * n_dense**2)
+        return matrices + 150 * len(train) + min(4e3 * len(train), 6e8)
 
     def fit(self, train: Ratings, context: Context) -> SequenceScorer:
         with ThreadPoolExecutor(context.threads) as pool:
@@ -119,12 +124,15 @@ class Sequence(Estimator):
     ) -> tuple[Array, list[Examples]]:
         folds, blocks = folds_of(train, context), list[Examples]()
         n_queries = sum(len(fold.ends) for fold in folds)
-        n_slots = max(_SLOTS // max(n_queries, 1), 32)
+        n_slots = max(min(_SLOTS // max(n_queries, 1), len(train) // _ROWS_PER_SLOT), 32)
+        fitted: dict[int, Signals] = {}
 
-        @lru_cache(1)
         def signals_of(k: int) -> Signals:
-            signals_of.cache_clear()  # Free the last fold's matrices first.
-            return self._signals(kept_rows(train, folds[k].held), context, pool)
+            if k not in fitted:
+                if sum(signals.weights.nbytes for signals in fitted.values()) > _SPARE_BYTES:
+                    fitted.clear()
+                fitted[k] = self._signals(kept_rows(train, folds[k].held), context, pool)
+            return fitted[k]
 
         def pilot(k: int) -> tuple[Candidates, Array]:
             chosen = np.arange(0, len(folds[k].ends), len(folds[k].ends) // _PILOT + 1)
@@ -142,7 +150,7 @@ class Sequence(Estimator):
             for examples in pool.map(partial(block, k), range(0, len(fold.ends), _BLOCK)):
                 blocks.append(examples)
                 context.on_step(min(60 * _BLOCK * len(blocks) // n_queries, 60), 100)
-        signals_of.cache_clear()
+            del fitted[k]
         return blend, [examples for examples in blocks if len(examples.targets)]
 
     def _networks(

@@ -99,7 +99,7 @@ def trained(
     for layer, scale in zip(layers, (0.7, 0.7, 0.03, 1), strict=True):
         layer[:] = random.normal(0, scale / len(layer) ** 0.5, layer.shape)
     n_queries, n_slots = examples.targets.shape
-    size = max(_BATCH // n_slots, 32)
+    size = max(min(_BATCH // n_slots, n_queries // 100), 32)
     order = np.concatenate([random.permutation(n_queries) for _ in range(n_epochs)])
     n_steps, decay = len(order) // size, _PRIOR / (n_queries + 200)
     mean, square = np.zeros_like(weights), np.zeros_like(weights)

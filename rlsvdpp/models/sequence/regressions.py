@@ -77,8 +77,8 @@ def regressions(index: Index, n_dense: int, pool: Executor) -> Array:
 def _lift(counts: Array, prior: float) -> None:
     """In place, the log of each count over what independent items would give."""
     shares = counts.sum(axis=0) / (counts.sum() + prior)
-    for row in counts:
-        np.log((row + prior) / (row.sum() * shares + prior), out=row)
+    for rows in np.array_split(counts, len(counts) // 32 + 1):
+        np.log((rows + prior) / (rows.sum(axis=1, keepdims=True) * shares + prior), out=rows)
 
 
 @kernel
