@@ -1,8 +1,10 @@
 """Any fitted model's top items. The lists that are scored and those that are served are these."""
 
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -14,11 +16,14 @@ from rlsvdpp.models.fitted import Fitted
 from rlsvdpp.models.liking import Liking
 from rlsvdpp.runtime.arrays import Array, Codes, Floats, Indices, Mask
 from rlsvdpp.runtime.compiled import kernel
+from rlsvdpp.runtime.machine import limited_blas
 
-_SCORES_PER_BLOCK = 2**20
+_SCORES_PER_BLOCK = 2**19
 _FEWEST_USERS_PER_BLOCK = 32  # With fewer, the matrix product waits for memory.
 _SPARE_CANDIDATES = 300
 """How far down the base's ranking an item may start and still be lifted by a correction."""
+_BLOCKS_AHEAD = 8
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -28,9 +33,18 @@ class Lister:
     relevant: float
     seed: int
 
-    @property
-    def block_size(self) -> int:
-        return max(_FEWEST_USERS_PER_BLOCK, _SCORES_PER_BLOCK // self.base.train.n_items)
+    def in_blocks(
+        self, work: Callable[[slice], Result], count: int, threads: int
+    ) -> Iterator[Result]:
+        """The work for `count` lists, in order. A slow reader holds the threads back."""
+        size = max(_FEWEST_USERS_PER_BLOCK, _SCORES_PER_BLOCK // self.base.train.n_items)
+        blocks = [slice(first, first + size) for first in range(0, count, size)]
+        if len(blocks) < 2:  # One list is quicker than starting threads.
+            yield work(slice(0, count))
+            return
+        with limited_blas(1), ThreadPoolExecutor(threads) as pool:
+            for first in range(0, len(blocks), _BLOCKS_AHEAD * threads):
+                yield from pool.map(work, blocks[first : first + _BLOCKS_AHEAD * threads])
 
     def top(
         self,
@@ -55,19 +69,17 @@ class Lister:
             self._liking.fold_in(plain, queries, np.flatnonzero(fresh))
         if explore:
             ratings = plain + explore * self.base.scorer.uncertainty_all_items(queries.users, times)
-        weights = self._liking.weights(queries) if order == "liking" else ()
-        scores = self._liking.of(ratings, *weights) if weights else ratings
+        scores_of = self._liking.of(queries) if order == "liking" else np.asarray
         if self.corrector is None:
-            return self.best(scores, queries.history, n, barred)
+            return self.best(scores_of(ratings), queries.history, n, barred)
         alike = getattr(self.corrector, "shifts_items_alike", False)
         spare = 0 if alike and order == "rating" else _SPARE_CANDIDATES
-        items, scores = self.best(scores, queries.history, n + spare, barred)
+        items, scores = self.best(scores_of(ratings), queries.history, n + spare, barred)
         rows, listed = np.nonzero(items >= 0)[0], items[items >= 0]
         # A fresh history has moved the ratings already, and would count twice.
         offsets = self._offsets(queries, times, rows, listed, plain[rows, listed], alike)
-        moved = ratings[rows, listed] + (offsets if fresh is None else offsets * ~fresh[rows])
-        own = [each[rows, listed] for each in weights]
-        scores[items >= 0] = self._liking.of(moved, *own) if own else moved
+        ratings[rows, listed] += offsets if fresh is None else offsets * ~fresh[rows]
+        scores[items >= 0] = scores_of(ratings)[rows, listed]
         best = np.argsort(-scores, kind="stable")[:, :n]
         return np.take_along_axis(items, best, 1), np.take_along_axis(scores, best, 1)
 

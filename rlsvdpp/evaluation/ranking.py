@@ -1,7 +1,6 @@
 """The ranking task: list the whole catalogue for each user, less the items that they have seen."""
 
 from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
@@ -34,16 +33,14 @@ class RankingTask(Task):
         users, times = self.split.queries.users[firsts], self.split.queries.times
         times = times[firsts] if times is not None and settings.query_time else None
 
-        def block(first: int) -> Codes:
-            rows = slice(first, first + lister.block_size)
+        def block(rows: slice) -> Codes:
             history = whole_history(base.train, users[rows])
             queries = ListQueries(users[rows], None if times is None else times[rows], history)
-            self.on_step(first, len(users))
+            self.on_step(rows.start, len(users))
             return lister.top(queries, max(settings.k), settings.order)[0]
 
         def lists() -> Codes:
-            with ThreadPoolExecutor(self.threads) as pool:
-                return np.concatenate([*pool.map(block, range(0, len(users), lister.block_size))])
+            return np.concatenate([*lister.in_blocks(block, len(users), self.threads)])
 
         if corrector is None and hasattr(base.scorer, "remembered"):
             return base.scorer.remembered([users, times, repr((settings, base.scale))], lists)

@@ -1,6 +1,7 @@
 """What makes a rating model's lists worth showing, using only what a model file holds."""
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from rlsvdpp.datasets.history import ListQueries
 from rlsvdpp.models.exposure import Exposure
 from rlsvdpp.models.fitted import Fitted
 from rlsvdpp.runtime.arrays import Array, Codes, Floats
+from rlsvdpp.runtime.compiled import reordering_kernel
 from rlsvdpp.runtime.seeds import random_stream
 
 _NOISE = 0.8
@@ -22,24 +24,17 @@ class Liking:
         self._base, self._relevant = base, relevant
         self._noise = _NOISE * float(base.train.values.std()) or 1.0
 
-    def weights(self, queries: ListQueries) -> tuple[Floats, Floats]:
-        """What `of` needs for each query and item."""
-        exposure, like_rates = self._statistics
-        lengths = (queries.history.stop - queries.history.first)[:, None]
-        trust = lengths / (lengths + _HALF_TRUST)
-        chances = exposure.of(queries)
-        return chances * ((1 - trust) * like_rates), np.multiply(chances, trust, out=chances)
+    def of(self, queries: ListQueries) -> Callable[[Floats], Floats]:
+        """A function from predicted ratings to scores, both shaped (queries, items).
 
-    def of(self, ratings: Floats, floor: Floats, slope: Floats) -> Floats:
-        """The chance that the user rates the item × the chance that this rating is a like.
-
+        A score is the chance that the user rates the item × the chance that this rating is a like.
         The latter goes from the item's share of likes to the model's word as the history grows.
         """
-        logits = np.subtract(max(self._relevant, self._base.scale[0]), ratings)
-        logits *= _LOGISTIC_SLOPE / self._noise
-        odds = np.exp(logits.clip(-50, 50, out=logits), out=logits)
-        odds += 1
-        return np.add(np.divide(slope, odds, out=odds), floor, out=odds)
+        exposure, like_rates = self._statistics
+        lengths = queries.history.stop - queries.history.first
+        trust = lengths / (lengths + _HALF_TRUST)
+        curve = float(max(self._relevant, self._base.scale[0])), _LOGISTIC_SLOPE / self._noise
+        return partial(_scores, exposure.of(queries), like_rates, trust, *curve)
 
     @cached_property
     def _statistics(self) -> tuple[Exposure, Floats]:
@@ -53,21 +48,28 @@ class Liking:
         Tastes are taken as Gaussian, with the mean and covariance of the model's predictions for
         a sample of its users. That serves any model, with no refit.
         """
-        train, history = self._base.train, queries.history
-        for row in fresh:
-            seen = slice(history.first[row], history.stop[row])
-            taste = self._posterior(history.items[seen], history.values[seen])
-            if (user := queries.users[row]) < 0:
-                ratings[row] = taste
-            else:
-                known = slice(train.starts[user], train.starts[user + 1])
-                ratings[row] += taste - self._posterior(train.items[known], train.values[known])
-
-    def _posterior(self, items: Codes, values: Floats) -> Floats:
+        if not len(fresh):
+            return
+        train, history, users = self._base.train, queries.history, queries.users[fresh]
         mean, directions = self._tastes
-        rated = directions[items]
-        gram = rated.T @ rated + self._noise**2 * np.eye(rated.shape[1])
-        return mean + directions @ np.linalg.solve(gram, rated.T @ (values - mean[items]))
+        moves = np.empty((len(fresh), directions.shape[1]))
+        for move, row, user in zip(moves, fresh, users, strict=True):
+            seen = slice(history.first[row], history.stop[row])
+            move[:] = self._posterior(history.items[seen], history.values[seen])
+            if user >= 0:
+                known = slice(train.starts[user], train.starts[user + 1])
+                move -= self._posterior(train.items[known], train.values[known])
+        ratings[fresh[users < 0]] = mean
+        ratings[fresh] += moves @ directions.T
+
+    def _posterior(self, items: Codes, values: Floats) -> Array:
+        """The mean weight of each direction, from the smaller of two equivalent systems."""
+        mean, directions = self._tastes
+        rated, residuals = directions[items], values - mean[items]
+        noise = self._noise**2 * np.eye(min(rated.shape))
+        if len(items) < rated.shape[1]:
+            return rated.T @ np.linalg.solve(rated @ rated.T + noise, residuals)
+        return np.linalg.solve(rated.T @ rated + noise, rated.T @ residuals)
 
     @cached_property
     def _tastes(self) -> tuple[Floats, Floats]:
@@ -77,3 +79,18 @@ class Liking:
         sample = self._base.score_all_items(users.astype(np.int32), times)
         mean = sample.mean(axis=0)
         return mean, np.ascontiguousarray((sample - mean).T / len(users) ** 0.5)
+
+
+@reordering_kernel
+def _scores(
+    chances: Floats, like_rates: Floats, trust: Floats, middle: float, slope: float, ratings: Floats
+) -> Floats:
+    scores = np.empty(ratings.shape)
+    for query, weight in enumerate(trust):
+        for item in range(len(like_rates)):
+            # The odds against are exp(x)^1024, by a series, since exp does not vectorise.
+            x = min(max((middle - ratings[query, item]) * slope, -50.0), 50.0) / 1024
+            odds = (1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x / 120))))) ** 1024
+            like = (1 - weight) * like_rates[item] + weight / (1 + odds)
+            scores[query, item] = chances[query, item] * like
+    return scores

@@ -1,6 +1,6 @@
 """Lists from a trained model: for users, with or without fresh rows, and for items."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,6 +13,7 @@ from rlsvdpp.evaluation.task import Block
 from rlsvdpp.models.fitted import Fitted
 from rlsvdpp.runtime.arrays import Array, Codes, Floats, Ids, Mask
 from rlsvdpp.runtime.errors import InputError
+from rlsvdpp.runtime.machine import core_count
 from rlsvdpp.runtime.progress import Progress, counted, notes, silent
 from rlsvdpp.serving.predictor import Predictor
 
@@ -50,8 +51,8 @@ def user_lists(
         more = f" and {len(unknown) - 5:,} more" if len(unknown) > 5 else ""
         listed = ", ".join(unknown[:5]) + more
         notes.info("Unknown users get the items that users in general like best: %s", listed)
-    for first in range(0, max(len(codes), 1), lister.block_size):
-        rows = slice(first, first + lister.block_size)
+
+    def block(rows: slice) -> Block:
         own = replace(history, first=history.first[rows], stop=history.stop[rows])
         queries = ListQueries(codes[rows], None, own)
         if model.about.query_time:
@@ -60,8 +61,10 @@ def user_lists(
         best = lister.top(
             queries, wish.n, wish.order or model.about.order, wish.explore, barred, fresh_rows
         )
-        yield _block("user", user_ids[rows], *best, train, titles)
         progress("Ranking", min(rows.stop, len(codes)), len(codes))
+        return _block("user", user_ids[rows], *best, train, titles)
+
+    yield from lister.in_blocks(block, len(codes), core_count())
 
 
 def item_lists(model: Predictor, wish: Wish, items: Sequence[str]) -> Iterator[Block]:
@@ -70,27 +73,38 @@ def item_lists(model: Predictor, wish: Wish, items: Sequence[str]) -> Iterator[B
     codes = respelt_codes(train.item_ids, ids)
     if (codes < 0).any():
         raise InputError(f"The model knows no item with the id '{ids[codes < 0][0]}'.")
-    similar = getattr(model.base.scorer, "similar_items", lambda i: _similarity(model.base, i))
-    scores = np.array([similar(item) for item in codes.tolist()]).reshape(-1, train.n_items)
-    places = np.arange(len(codes))
-    itself = History(codes, codes, None, np.ones(len(codes)), places, places + 1)
-    best = model.lister.best(scores, itself, wish.n, barred)
-    yield _block("similar_to", ids, *best, train, titles)
+    similar = getattr(model.base.scorer, "similar_items", None) or _similarity(model.base)
+
+    def block(rows: slice) -> Block:
+        own, places = codes[rows], np.arange(len(codes[rows]))
+        scores = np.array([similar(item) for item in own.tolist()]).reshape(-1, train.n_items)
+        itself = History(own, own, None, np.ones(len(own)), places, places + 1)
+        best = model.lister.best(scores, itself, wish.n, barred)
+        return _block("similar_to", ids[rows], *best, train, titles)
+
+    yield from model.lister.in_blocks(block, len(codes), core_count())
 
 
-def _similarity(base: Fitted, item: int) -> Floats:
+def _similarity(base: Fitted) -> Callable[[int], Floats]:
     """The cosine of the items' raters, times that of their factors where the model has any."""
+    from scipy import sparse  # It is slow to import, and users' lists do without it.
+
     train = base.train
-    raters = np.zeros(train.n_users, np.bool_)
-    raters[train.users[train.items == item]] = True
-    counts = np.bincount(train.items)
-    shared = np.bincount(train.items[raters[train.users]], minlength=train.n_items)
-    scores = shared / (np.sqrt(counts * float(counts[item])) + _FEW_RATERS)
+    ones = sparse.csr_array((np.ones(len(train), np.bool_), train.items, train.starts))
+    raters, counts = ones.tocsc(), np.bincount(train.items)
     factors = getattr(base.scorer, "item_factors", np.zeros((train.n_items, 0)))
     lengths = np.linalg.norm(factors, axis=1)
-    if lengths[item]:
-        scores *= (1 + factors @ factors[item] / np.maximum(lengths * lengths[item], 1e-300)) / 2
-    return scores
+
+    def similar(item: int) -> Floats:
+        theirs = ones[raters.indices[raters.indptr[item] : raters.indptr[item + 1]]]
+        shared = np.bincount(theirs.indices, minlength=train.n_items)
+        scores = shared / (np.sqrt(counts * float(counts[item])) + _FEW_RATERS)
+        if lengths[item]:
+            cosines = factors @ factors[item] / np.maximum(lengths * lengths[item], 1e-300)
+            scores *= (1 + cosines) / 2
+        return scores
+
+    return similar
 
 
 def _candidates(model: Predictor, wish: Wish) -> tuple[Mask | None, Mapping[str, str]]:
