@@ -2,6 +2,7 @@
 
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -110,14 +111,18 @@ def against_surprise(name: str, data_dir: Path, peer_python: Path | None) -> Non
 
 
 def against_myfm(data_dir: Path, peer: Run) -> None:
-    """`peer` is myFM's run on the rows of ml1m.yaml. Our times are those of whole processes."""
+    """`peer` is myFM's run on the rows of ml1m.yaml. It uses one core, so we get one too.
+
+    Our times are those of whole processes, and include a second fit, for validation.
+    """
     command = ["evaluate", "--data", "ml-1m", "--data-dir", data_dir, "--format", "json"]
-    command += ["--set", "bases=bayes", "--set", "corrections=[]"]
-    quick = median_run(lambda: run_command(*command, "--set", f"bayes={_QUICK_BAYES}"), 3)
-    default, theirs = run_command(*command), peer.json["seconds"]
+    command += ["--set", "bases=bayes", "--set", "corrections=[]", "--jobs", "1"]
+    run = partial(run_command, *command, OPENBLAS_NUM_THREADS="1")
+    quick = median_run(lambda: run("--set", f"bayes={_QUICK_BAYES}"), 3)
+    default, theirs = run(), peer.json["seconds"]
     rows = [
-        [label, f"{rmse:.4f}", seconds(time), ratio(theirs, time), f"{run.megabytes:.0f} MB"]
-        for label, rmse, time, run in [
+        [label, f"{rmse:.4f}", seconds(time), ratio(theirs, time), f"{done.megabytes:.0f} MB"]
+        for label, rmse, time, done in [
             ("myFM, rank 32, 200 sweeps", peer.json["rmse"], theirs, peer),
             (f"bayes: {_QUICK_BAYES}", quick.json["results"][0]["rmse"], quick.seconds, quick),
             ("bayes, defaults", default.json["results"][0]["rmse"], default.seconds, default),
