@@ -10,6 +10,7 @@ import pandas as pd
 
 from rlsvdpp.config import load_config
 from rlsvdpp.datasets.ratings import canonical_ratings
+from rlsvdpp.datasets.reading import read_rating_file
 from rlsvdpp.datasets.splits import Parts
 from rlsvdpp.datasets.synthetic import synthetic_ratings
 from rlsvdpp.runner.plans import make_plan
@@ -29,6 +30,10 @@ def ratings_of(rows):
     return canonical_ratings(
         user_codes, item_codes, np.array(values, float), times, user_ids.tolist(), item_ids.tolist()
     )
+
+
+def read_ratings(source, data):
+    return read_rating_file(source, data).ratings
 
 
 def frame_of(ratings):

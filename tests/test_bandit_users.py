@@ -3,13 +3,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from builders import read_ratings
 
 import rlsvdpp
 from rlsvdpp.bandits.new_users import serve
 from rlsvdpp.bandits.population import Population
 from rlsvdpp.bandits.user_policies import USER_POLICIES, LinearThompson, Setting
 from rlsvdpp.config import load_config
-from rlsvdpp.datasets.reading import read_ratings
 from rlsvdpp.runtime.progress import silent
 
 PICKS = 8

@@ -5,9 +5,9 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from builders import read_ratings
 
 from rlsvdpp.config.data import DataConfig
-from rlsvdpp.datasets.reading import read_ratings
 from rlsvdpp.runtime.errors import InputError
 
 _random = np.random.default_rng(0)

@@ -15,15 +15,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from builders import read_ratings
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rlsvdpp.config import load_config
-from rlsvdpp.datasets.reading import (
-    read_ratings,
-    read_requests,
-    text,
-)
+from rlsvdpp.datasets.reading import read_requests, text
 from rlsvdpp.runtime.errors import InputError
 
 HEADER = ["userId", "movieId", "rating", "timestamp"]
@@ -141,6 +138,13 @@ def test_ml_100k_in_other_forms(file, real_data, form):
     expected = read_ratings(clean, config())
     assert rows_of(expected) == sorted(rows)
     assert read_ratings(file(FORMS[form](rows[::-1])), config()).checksum == expected.checksum
+
+
+@pytest.mark.parametrize("form", ["reviews", "aligned"])
+def test_common_awkward_text_is_not_parsed_row_by_row(file, monkeypatch, form):
+    monkeypatch.setattr(text, "_BLOCK", 1000)
+    monkeypatch.delattr(text._Parser, "_by_rows")
+    assert rows_of(read_ratings(file(FORMS[form](ROWS)), config())) == sorted(ROWS)
 
 
 def test_ids_are_text(file):

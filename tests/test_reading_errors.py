@@ -6,10 +6,11 @@ import re
 
 import pandas as pd
 import pytest
+from builders import read_ratings
 
 from rlsvdpp.config import load_config
 from rlsvdpp.config.data import DataConfig
-from rlsvdpp.datasets.reading import collect, layout, read_ratings, text
+from rlsvdpp.datasets.reading import collect, layout, text
 from rlsvdpp.runtime import machine
 from rlsvdpp.runtime.errors import InputError, RlsvdppError
 
@@ -62,6 +63,8 @@ def test_a_bad_row_is_named(tmp_path, monkeypatch, row, expected, block):
         ("a,b,3,45000\n", "count of days.*data.time_unit"),
         ("a,b,3,900000000\na,c,3,900000000000\n", "different units"),
         ("a,b,3,1e300\n", "out of range"),
+        ("a,b,3,2023-02-03\na,c,3,3 Feb 2023\na,d,3,30 Feb 2023\n", "line 3.*'30 Feb 2023'"),
+        ('user,item,rating,note\na,b,3,"x\n\ny"\nc,d,2,5" disk\ne,f,?,"\n"\n', "line 6.*'\\?'"),
         ("a;b;1,250\n", "data.decimal"),
         ("user,item,rating\na,b,1e300\n", "outside the limits"),
         ("1,2,3,900000000,7\n", "no header and 5 columns.*data.columns"),

@@ -10,9 +10,10 @@ from xml.sax.saxutils import escape
 
 import pandas as pd
 import pytest
+from builders import read_ratings
 from test_reading import HEADER, ROWS, config, delimited, rows_of
 
-from rlsvdpp.datasets.reading import read_ratings, text
+from rlsvdpp.datasets.reading import text
 from rlsvdpp.runtime.errors import InputError
 
 

@@ -109,10 +109,6 @@ def read_rating_file(
     return RatingFile(ratings, has_ratings, rows.reading, rows.time_advice)
 
 
-def read_ratings(source: Source, data: DataConfig) -> Ratings:
-    return read_rating_file(source, data).ratings
-
-
 def read_history(
     source: Source, data: DataConfig, remembered: DataConfig | None, train: Ratings | None = None
 ) -> RatingFile:

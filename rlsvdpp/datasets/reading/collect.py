@@ -11,27 +11,16 @@ import pyarrow.compute as pc
 from msgspec import structs
 
 from rlsvdpp.config.data import NO_COLUMN, Columns, DataConfig
+from rlsvdpp.datasets.reading.cells import CellError, Cells, Column, is_text, matches, view
+from rlsvdpp.datasets.reading.dates import DateColumn, with_clocks
 from rlsvdpp.datasets.reading.headers import CLOCK, by_name, time_advice
-from rlsvdpp.datasets.reading.ids import IdColumn
+from rlsvdpp.datasets.reading.ids import IdColumn, TextColumn
 from rlsvdpp.datasets.reading.numbers import NumberColumn
 from rlsvdpp.datasets.reading.positions import by_position
 from rlsvdpp.datasets.reading.roles import Job
-from rlsvdpp.datasets.reading.summary import column_label, describe_columns
-from rlsvdpp.datasets.reading.table import (
-    NO_VALUE,
-    SKIP,
-    Block,
-    CellError,
-    Cells,
-    Places,
-    Table,
-    is_decoded,
-    is_text,
-    matches,
-    shown,
-    view,
-)
-from rlsvdpp.datasets.reading.times import TimeColumn, with_clocks
+from rlsvdpp.datasets.reading.summary import describe_columns
+from rlsvdpp.datasets.reading.table import NO_VALUE, SKIP, Places, Table, is_decoded
+from rlsvdpp.datasets.reading.times import TimeColumn, is_number
 from rlsvdpp.runtime.arrays import Array, Ids, Mask
 from rlsvdpp.runtime.errors import InputError
 from rlsvdpp.runtime.machine import require_memory
@@ -42,7 +31,12 @@ _BYTES_PER_ROW = 80
 """At the peak, while the rows are sorted."""
 _BYTES_HELD_PER_ROW = 24
 _ROWS_BETWEEN_CHECKS = 2**19
-_KINDS = {"id": IdColumn, "text": IdColumn, "number": NumberColumn, "time": TimeColumn}
+_KINDS: dict[str, type[Column]] = {
+    "id": IdColumn,
+    "text": TextColumn,
+    "number": NumberColumn,
+    "time": DateColumn,
+}
 
 
 class Rows:
@@ -64,18 +58,18 @@ class Rows:
     def __init__(self, table: Table, job: Job, progress: Progress, label: str) -> None:
         self.name, self.count, self.values, self.ids = table.name, 0, {}, {}
         self._table, self._job, self._positions = table, job, _positions(table, job)
-        self._roles = [role for role in job.roles if role.name in self._positions]
-        self._columns: dict[str, Any] = {r.name: _KINDS[r.kind](r, job) for r in self._roles}
-        self._present = {role.name: bytearray() for role in self._roles if role.blanks}
+        roles = [role for role in job.roles if role.name in self._positions]
+        self._columns = {role.name: _KINDS[role.kind](role, job) for role in roles}
+        self._filled = {role.name: bytearray() for role in roles if role.blanks}
         self._places: list[Places] = []
         self._skipped = checked = 0
         with closing(table.blocks(list(self._positions.values()))) as blocks:
-            for block in blocks:
-                self._add(block)
+            for columns, places, share in blocks:
+                self._add(dict(zip(self._positions, map(_trimmed, columns), strict=True)), places)
                 if self.count >= checked + _ROWS_BETWEEN_CHECKS:
-                    self._check_size(block.share)
+                    self._check_size(share)
                     checked = self.count
-                progress(label, min(int(100 * block.share), 99), 100)
+                progress(label, min(int(100 * share), 99), 100)
         progress(label, 100, 100)
         self._finish()
         pa.default_memory_pool().release_unused()
@@ -88,88 +82,88 @@ class Rows:
             row -= len(places)
         return self._error(role, places[row], problem)
 
-    def _add(self, block: Block) -> None:
-        columns, places = [_trimmed(cells) for cells in block.columns], block.places
-        if CLOCK in self._positions:
-            at = list(self._positions).index(CLOCK)  # It follows its date.
-            with self._naming_cell(CLOCK):
-                columns[at - 1 : at + 1] = [with_clocks(columns[at - 1], columns[at], places)]
-        filled = [_filled(cells) for cells in columns]
-        keep = np.logical_or.reduce(filled)
-        for role, cells, present in zip(self._roles, columns, filled, strict=True):
-            may_lack = role.blanks or self._job.data.skip_incomplete
-            if may_lack and role.kind in ("number", "time") and is_text(cells):
-                present &= ~matches(cells, NO_VALUE)
-        for role, present in zip(self._roles, filled, strict=True):
-            if not role.blanks and (missing := keep & ~present).any():
-                if not self._job.data.skip_incomplete:
-                    hint = SKIP + "; to use no times, data.columns.time=none" * (
-                        role.kind == "time"
-                    )
-                    problem = f"the {role.name} is missing. {hint}"
-                    raise self._error(role.name, places[int(missing.argmax())], problem)
-                self._skipped += int(np.count_nonzero(missing))
-                keep &= present
-        for role, cells, present in zip(self._roles, columns, filled, strict=True):
-            if role.blanks:
-                self._present[role.name] += present[keep].data
-            if not (used := present & keep).all():
-                cells = cells.filter(pa.array(used))
-            if len(cells):
-                with self._naming_cell(role.name):
-                    self._columns[role.name].add(cells, _kept(places, used))
-        self._places.append(_kept(places, keep))
+    def _add(self, block: dict[str, Cells], places: Places) -> None:
+        if CLOCK in block:
+            try:
+                block["time"] = with_clocks(block["time"], block.pop(CLOCK))
+            except CellError as error:
+                raise self._error(CLOCK, places[error.row], error.about(CLOCK)) from None
+        filled = {name: _filled(cells) for name, cells in block.items()}
+        keep = np.logical_or.reduce(list(filled.values()))
+        skips = self._job.data.skip_incomplete
+        for name, cells in block.items():
+            role = self._columns[name].role
+            if (role.blanks or skips) and role.kind in ("number", "time") and is_text(cells):
+                filled[name] &= ~matches(cells, NO_VALUE)
+            if role.blanks or not (missing := keep & ~filled[name]).any():
+                continue
+            if not skips:
+                hint = "; to use no times, data.columns.time=none" if role.kind == "time" else ""
+                problem = f"the {name} is missing. {SKIP}{hint}"
+                raise self._error(name, places[int(missing.argmax())], problem)
+            self._skipped += int(np.count_nonzero(missing))
+            keep &= filled[name]
+        self._places.append(places if keep.all() else np.asarray(places)[keep])
         self.count += len(self._places[-1])
+        for name, cells in block.items():
+            if name in self._filled:
+                self._filled[name] += filled[name][keep].data
+            if (used := filled[name] & keep).any():
+                self._add_cells(name, cells if used.all() else cells.filter(pa.array(used)))
+
+    def _add_cells(self, name: str, cells: Cells) -> None:
+        column, job = self._columns[name], self._job
+        is_first_time = column.role.kind == "time" and not column.count
+        if is_first_time and is_number(cells[:1], job.data.decimal):  # It speaks for all of them.
+            column = self._columns[name] = TimeColumn(column.role, job)
+        with self._naming_cell(name):
+            column.add(cells)
+        column.count += len(cells)
 
     def _finish(self) -> None:
         table, columns = self._table, self._columns
-        for role, column in columns.items():
-            with self._naming_cell(role):
-                values = column.finish()
-            if role in self._present:
-                given, values = values, np.empty(self.count, values.dtype)
-                values[:] = -1 if isinstance(column, IdColumn) else np.nan
-                values[np.frombuffer(self._present[role], np.bool_)] = given
-            self.values[role] = values
-            if isinstance(column, IdColumn):
-                self.ids[role] = column.ids
-                if column.fault:
-                    raise self.error(
-                        role, int((values == column.fault[0]).argmax()), column.fault[1]
-                    )
+        for name, column in columns.items():
+            with self._naming_cell(name):
+                self.values[name] = values = column.finish()
+            if isinstance(column, TextColumn):
+                self.ids[name] = np.array(column.distinct.to_pylist(), object)
+            if name in self._filled:
+                blank = -1 if name in self.ids else np.nan
+                self.values[name] = np.full(self.count, blank, values.dtype)
+                self.values[name][np.frombuffer(self._filled[name], np.bool_)] = values
         if self._skipped:
             table.remarks.append(f"skipped {counted(self._skipped, 'incomplete row')}")
-        remarks = {role: column.remark for role, column in columns.items()}
+        remarks = {name: column.remark for name, column in columns.items()}
         self.described = describe_columns(table, self._positions, remarks)
-        settings = self._job.settings
-        lacks_time = "time" not in columns and settings.get("time", NO_COLUMN) != NO_COLUMN
+        wants_time = self._job.settings.get("time", NO_COLUMN) != NO_COLUMN
+        lacks_time = wants_time and "time" not in columns
         self.time_advice = time_advice(table, self._positions) if lacks_time else ""
         found = {key: value for column in columns.values() for key, value in column.found.items()}
         self.reading = _reading(table, self._job, self._positions, found)
-        del self._columns, self._present  # So that a caller can free `values`.
+        del self._columns, self._filled  # So that a caller can free `values`.
 
     def _check_size(self, share: float) -> None:
         expected = self.count / share if share else self.count
         if expected > MAX_ROWS:
             raise InputError(f"{self.name} has more than the limit of {MAX_ROWS:,} rows.")
         size = expected * _BYTES_PER_ROW - self.count * _BYTES_HELD_PER_ROW
-        size += sum(c.size for c in self._columns.values() if isinstance(c, IdColumn))
+        for column in self._columns.values():
+            if isinstance(column, TextColumn):  # Each distinct id will be a Python string.
+                size += 3 * column.distinct.nbytes + 200 * len(column.distinct)
         job = f"Reading about {expected / 1e6:,.0f} million rows of {self.name}"
         require_memory(size, job, "Use a part of them, or a larger machine.")
 
     def _error(self, role: str, place: int, problem: str) -> InputError:
-        column = column_label(self._table, self._positions[role])
-        return InputError(
-            f"{self.name}, {self._table.row_word} {place}, column {column}: {problem}."
-        )
+        where = f"{self._table.row_word} {place}, column {self._table.label(self._positions[role])}"
+        return InputError(f"{self.name}, {where}: {problem}.")
 
     @contextmanager
     def _naming_cell(self, role: str) -> Iterator[None]:
         try:
             yield
         except CellError as error:
-            value = "" if error.value is None else f"the {role} {shown(error.value)} "
-            raise self._error(role, error.place, value + error.problem) from None
+            rows = np.flatnonzero(self._filled[role]) if role in self._filled else range(self.count)
+            raise self.error(role, int(rows[error.row]), error.about(role)) from None
 
 
 def _positions(table: Table, job: Job) -> dict[str, int]:
@@ -215,10 +209,6 @@ def _reading(table: Table, job: Job, positions: dict[str, int], found: dict) -> 
         **{key: getattr(job.data, key) for key in ("scale", "unrated", "skip_incomplete")},
         **table.form | found,
     )
-
-
-def _kept(places: Places, keep: Mask) -> Places:
-    return places if keep.all() else np.asarray(places)[keep]
 
 
 def _trimmed(cells: Cells) -> Cells:

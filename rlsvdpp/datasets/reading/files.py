@@ -23,7 +23,7 @@ from msgspec import structs
 from rlsvdpp.datasets.reading import typed
 from rlsvdpp.datasets.reading.roles import Job
 from rlsvdpp.datasets.reading.table import Table, shown
-from rlsvdpp.datasets.reading.text import TextTable
+from rlsvdpp.datasets.reading.text import text_table
 from rlsvdpp.runtime.errors import InputError
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ _DAMAGED = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, p
 def open_table(path: Source, job: Job) -> Iterator[Table]:
     """The table in a file, pipe, folder of Parquet parts or DataFrame."""
     if not isinstance(path, Path):
-        yield typed.FrameTable(path)
+        yield typed.frame_table(path)
         return
     name = "standard input" if str(path) == "-" else str(path)
     try:
@@ -110,8 +110,8 @@ def _table(name: str, raw: Any, job: Job, stack: ExitStack) -> Table:
     text = io.TextIOWrapper(stream, encoding, "surrogateescape")
     stack.callback(text.detach)
     if start.removeprefix(codecs.BOM_UTF8).lstrip().replace(b" ", b"").startswith(b'{"'):
-        return typed.JsonTable(name, text, share_read)
-    return TextTable(name, text, job, share_read)
+        return typed.json_table(name, text, share_read)
+    return text_table(name, text, job, share_read)
 
 
 def _member(name: str, members: list[str], job: Job) -> str:
@@ -144,7 +144,7 @@ def _sheet(name: str, stream: Any, job: Job) -> Table:
         writer.writerow(f"{cell:.15g}" if isinstance(cell, float) else cell for cell in row)
     text.seek(0)
     data = structs.replace(job.data, separator="tab", quotes=True)
-    return TextTable(name, text, replace(job, data=data), lambda: 0.0)
+    return text_table(name, text, replace(job, data=data), lambda: 0.0)
 
 
 def _similar(path: Path) -> str:

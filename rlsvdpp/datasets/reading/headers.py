@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from rlsvdpp.config.data import NO_COLUMN, Columns
 from rlsvdpp.datasets.reading.roles import Job, Role, spelling
-from rlsvdpp.datasets.reading.table import RESHAPE, WIDE, Table, are_times, is_decoded, shown
+from rlsvdpp.datasets.reading.table import Table, are_times, is_decoded, shown
 from rlsvdpp.runtime.errors import InputError
 
 CLOCK = "time of day"
@@ -51,7 +51,7 @@ def by_name(table: Table, header: list[str], job: Job) -> dict[str, int]:
             options = _options(header, found)
             raise InputError(f"In {table.name}, the {name} could be {options}. {_how(name)}.")
         elif role.required or (setting is not None and not role.blanks):
-            raise _absent(table.name, header, name, setting, bool(named))
+            raise _absent(table, header, name, setting, bool(named))
     if "rating" in {role.name for role in wanted if role.kind == "number"} - roles.keys():
         _refuse_unnamed_rating(table, header, roles)
     return roles
@@ -79,16 +79,15 @@ def _is_key(name: str) -> bool:
     return bool(re.search(r"(^|[\W_])(?i:id|idx|index|key|unnamed: 0)$|[a-z]I[dD]$|^$", name))
 
 
-def _absent(name: str, header: list[str], role: str, setting: object, is_sure: bool) -> InputError:
+def _absent(table: Table, header: list[str], role: str, given: object, is_sure: bool) -> InputError:
     listed = ", ".join(map(shown, header[:12])) + (", …" if len(header) > 12 else "")
     hint = "" if is_sure else " If that line is not a header, set data.header=false."
     if not is_decoded("".join(header)):
         hint = " To read those names, set data.encoding."
-    hint += RESHAPE * (len(header) > WIDE and role == "item")
-    wanted = f"the {role}" if setting is None else shown(setting)
-    return InputError(
-        f"{name} has no column named like {wanted}; its columns are {listed}. {_how(role)}.{hint}"
-    )
+    hint += table.reshape_advice if role == "item" else ""
+    wanted = f"the {role}" if given is None else shown(given)
+    problem = f"has no column named like {wanted}; its columns are {listed}"
+    return InputError(f"{table.name} {problem}. {_how(role)}.{hint}")
 
 
 def _refuse_unnamed_rating(table: Table, header: list[str], roles: dict[str, int]) -> None:

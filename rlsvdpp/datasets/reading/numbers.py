@@ -6,23 +6,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rlsvdpp.datasets.reading.roles import Job, Role
-from rlsvdpp.datasets.reading.table import (
-    NO_VALUE,
-    SKIP,
-    CellError,
-    Cells,
-    Places,
-    cast,
-    is_text,
-    matches,
-    refuse_first,
-    view,
-)
+from rlsvdpp.datasets.reading.cells import CellError, Cells, Column, cast, is_text, matches, view
+from rlsvdpp.datasets.reading.table import NO_VALUE, SKIP
 from rlsvdpp.runtime.arrays import Floats
 
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
-_SET_DECIMAL = "Set data.decimal to comma or point"
 
 
 def plain_numbers(cells: Cells) -> Floats | None:
@@ -52,52 +40,47 @@ def written_numbers(texts: Cells, decimal: str | None) -> Floats:
     return view(texts.cast(pa.float64()), np.float64)[view(encoded.indices, np.int32)]
 
 
-class NumberColumn:
-    remark = ""
+class NumberColumn(Column):
+    _doubt: CellError | None = None
 
-    def __init__(self, role: Role, job: Job) -> None:
-        self._decimal, self._bounds = job.data.decimal, role.bounds
-        self._outside = "is outside the limits, {:g} to {:g}".format(*role.bounds)
-        self._exempt = job.data.unrated or () if role.name == "rating" else ()
-        if role.name == "rating" and job.data.scale:
-            self._bounds = job.data.scale
-            self._outside = "is outside data.scale, {:g} to {:g}".format(*job.data.scale)
-            self._outside += '. If it means "not rated", list it in data.unrated'
-        self.found = {"decimal": self._decimal}
-        self._values = bytearray()
-        self._doubt: CellError | None = None
-        self._comma_is_decimal = False
-
-    def add(self, cells: Cells, places: Places) -> None:
-        values = None if is_text(cells) and self._decimal == "comma" else plain_numbers(cells)
+    def add(self, cells: Cells) -> None:
+        decimal = self.job.data.decimal
+        values = None if is_text(cells) and decimal == "comma" else plain_numbers(cells)
         if values is None:
             if not is_text(cells):
-                raise CellError(places[0], cells[0], "is not a number")
-            values = written_numbers(cells, self._decimal)
-            if self._decimal is None:
-                self._weigh_commas(cells, places)
+                raise CellError(self.count, cells[0], "is not a number")
+            values = written_numbers(cells, decimal)
+            if decimal is None and not self.found:
+                self._weigh_commas(cells)
         if (bad := ~np.isfinite(values)).any():
             hint = f". {SKIP}" if re.match(NO_VALUE, str(cells[int(bad.argmax())])) else ""
-            refuse_first(bad, cells, places, f"is not a finite number{hint}")
-        outside = (values < self._bounds[0]) | (values > self._bounds[1])
-        if outside.any():
-            refuse_first(outside & ~np.isin(values, self._exempt), cells, places, self._outside)
+            self._refuse(bad, cells, f"is not a finite number{hint}")
+        self._check_range(values, cells)
         self._values += values.data
 
-    def _weigh_commas(self, cells: Cells, places: Places) -> None:
-        """1,250 alone could be a thousand; one cell such as 3,5 settles the whole column."""
-        if self._comma_is_decimal:
-            return
-        doubtful = matches(cells, r"^[+-]?[1-9]\d?\d?,\d{3}$")
-        self._comma_is_decimal = bool((matches(cells, ",") & ~doubtful).any())
-        if self._doubt is None and doubtful.any():
-            row = int(doubtful.argmax())
-            problem = f"may hold a decimal comma or a thousands comma. {_SET_DECIMAL}"
-            self._doubt = CellError(places[row], cells[row], problem)
-
     def finish(self) -> Floats:
-        if self._doubt and not self._comma_is_decimal:
+        if self._doubt and not self.found:
             raise self._doubt
-        if self._comma_is_decimal:
-            self.found["decimal"] = "comma"
+        self.found.setdefault("decimal", self.job.data.decimal)
         return np.frombuffer(self._values, np.float64)
+
+    def _weigh_commas(self, cells: Cells) -> None:
+        """1,250 alone could be a thousand; one cell such as 3,5 settles the whole column."""
+        doubtful = matches(cells, r"^[+-]?[1-9]\d?\d?,\d{3}$")
+        if (matches(cells, ",") & ~doubtful).any():
+            self.found["decimal"] = "comma"
+        elif self._doubt is None and doubtful.any():
+            row, problem = int(doubtful.argmax()), "may hold a decimal comma or a thousands comma"
+            advice = "Set data.decimal to comma or point"
+            self._doubt = CellError(self.count + row, cells[row], f"{problem}. {advice}")
+
+    def _check_range(self, values: Floats, cells: Cells) -> None:
+        data, is_rating = self.job.data, self.role.name == "rating"
+        (low, high), limits, hint = self.role.bounds, "the limits", ""
+        if is_rating and data.scale:
+            (low, high), limits = data.scale, "data.scale"
+            hint = '. If it means "not rated", list it in data.unrated'
+        outside = (values < low) | (values > high)
+        if is_rating and data.unrated:
+            outside &= ~np.isin(values, data.unrated)
+        self._refuse(outside, cells, f"is outside {limits}, {low:g} to {high:g}{hint}")

@@ -11,15 +11,7 @@ from msgspec import structs
 from rlsvdpp.config.data import NO_COLUMN, Columns
 from rlsvdpp.datasets.queries import codes_in
 from rlsvdpp.datasets.reading.roles import Job
-from rlsvdpp.datasets.reading.table import (
-    EARLIEST_TIME,
-    RESHAPE,
-    WIDE,
-    Table,
-    are_times,
-    number_in,
-    shown,
-)
+from rlsvdpp.datasets.reading.table import EARLIEST_TIME, Table, are_times, number_in, shown
 from rlsvdpp.runtime.errors import InputError
 
 _WORD = re.compile(r"(?i)(?!true|false)\D+")
@@ -147,12 +139,10 @@ def _largest(cells: list[str], words: float = float("inf")) -> float:
 
 
 def _ambiguous(table: Table, roles: list[str], reason: str) -> InputError:
-    first = ", ".join(f"{k}: {shown(cells[0])}" for k, cells in enumerate(table.sample[:WIDE]))
+    first = ", ".join(f"{k}: {shown(cells[0])}" for k, cells in enumerate(table.sample[:8]))
     blanks = ", ".join(f"{role}: _" for role in roles)
     advice = f"Add a header that names the {', '.join(roles)}"
     if set(roles) <= set(Columns.__struct_fields__):
         advice = f"Put a position, or none, for each _ in --set 'data.columns={{{blanks}}}'"
-    hint = RESHAPE * (len(table.sample) > WIDE)
-    return InputError(
-        f"{table.name} has no header and {reason}; it starts with {first}. {advice}.{hint}"
-    )
+    problem = f"has no header and {reason}; it starts with {first}"
+    return InputError(f"{table.name} {problem}. {advice}.{table.reshape_advice}")

@@ -3,25 +3,18 @@
 import numpy as np
 
 from rlsvdpp.datasets.ratings import Ratings
-from rlsvdpp.datasets.reading.table import Table, shown
+from rlsvdpp.datasets.reading.table import Table
 from rlsvdpp.runtime.progress import counted
 
 _YEAR = 365 * 86_400
 _MOST_IGNORED_SHOWN = 4
 
 
-def column_label(table: Table, position: int) -> str:
-    """Its name, or else its position from 0, as data.columns takes them."""
-    name = table.header[position] if table.header else ""
-    return shown(name) if name else str(position)
-
-
 def describe_columns(table: Table, roles: dict[str, int], remarks: dict[str, str]) -> str:
     asides = {role: f" ({remark})" for role, remark in remarks.items() if remark}
-    used = ", ".join(f"{r} {column_label(table, k)}{asides.get(r, '')}" for r, k in roles.items())
+    used = ", ".join(f"{r} {table.label(k)}{asides.get(r, '')}" for r, k in roles.items())
     used += "" if "time" in roles else ", no time"
-    width = len(table.sample)
-    ignored = [column_label(table, k) for k in range(width) if k not in roles.values()]
+    ignored = [table.label(k) for k in range(len(table.sample)) if k not in roles.values()]
     if len(ignored) > _MOST_IGNORED_SHOWN:
         ignored[_MOST_IGNORED_SHOWN:] = ["…"]
     unused = [f"ignored {', '.join(ignored)}"] if ignored else []

@@ -1,267 +1,237 @@
 """Delimited text, a block of lines at a time.
 
 Arrow parses regular blocks, on threads. The csv module takes any other block row by row, because
-it can follow a cell over several lines and say which line is at fault.
+it can follow a stray quote and say which line is at fault.
 """
 
 import csv
 import io
 import re
 from collections import deque
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import asdict
-from itertools import islice
+from dataclasses import asdict, dataclass
+from itertools import chain, islice
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from rlsvdpp.datasets.reading.layout import STAND_IN, find_layout
+from rlsvdpp.datasets.reading.cells import Cells, matches, view
+from rlsvdpp.datasets.reading.layout import STAND_IN, Dialect, find_layout
+from rlsvdpp.datasets.reading.rewriting import as_delimited
 from rlsvdpp.datasets.reading.roles import Job
-from rlsvdpp.datasets.reading.table import SAMPLE_ROWS, Block, Cells, is_decoded, shown
+from rlsvdpp.datasets.reading.table import (
+    SAMPLE_ROWS,
+    Block,
+    Blocks,
+    Places,
+    Table,
+    is_decoded,
+    shown,
+)
 from rlsvdpp.runtime.errors import InputError
 from rlsvdpp.runtime.machine import core_count
 from rlsvdpp.runtime.progress import counted
 
 MAX_LINE = 2**20
-_BLOCK = 2**20
-_MATRIX_START = re.compile(
-    r"(?i)%%MatrixMarket matrix coordinate (real|integer|double|pattern) general *\n"
-    r"(?:%.*\n| *\n)*+( *\d+\s+\d+\s+(\d{1,18}))"
-)
-_NETFLIX_START = re.compile(r"(\d+):\n(\d+(,[^,\n]+){0,2})$", re.MULTILINE)
+_BLOCK = 2**21
 _MAX_THREADS = 3
-_BLOCKS_AHEAD = 12
+_BLOCKS_AHEAD = 6
+_USUAL_LINES_IN_A_CELL = 1000
 
 
-class TextTable:
-    row_word = "line"
-
-    def __init__(
-        self, name: str, stream: io.TextIOWrapper, job: Job, share_read: Callable[[], float]
-    ) -> None:
-        self.name, self._stream, self._share_read, self._job = name, stream, share_read, job
-        csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
-        self._item: str | None = None
-        self._rows_due: int | None = None
-        text = self._next_text().lstrip("\ufeff")
-        if start := _NETFLIX_START.match(text):
-            self._item = start[1]
-            header = ("user", "user,date", "user,rating,date")[start[2].count(",")]
-            text = f"item,{header}\n" + self._with_items(text[start.start(2) :])
-        if text[:14].lower() == "%%matrixmarket":
-            if not (start := _MATRIX_START.match(text)):
-                raise InputError(f"{name} is not a general MatrixMarket matrix of coordinates.")
-            header = "user item" if start[1].lower() == "pattern" else "user item rating"
-            text = f"{text[: start.start(2)]}{header}{text[start.end(2) :]}"
-            self._rows_due = int(start[3])
-        comments = re.match(r"(?:[#%].*\n)*", text)
-        n_lines = SAMPLE_ROWS + (comments[0].count("\n") if comments else 0)
-        head = list(islice(io.StringIO(text), n_lines))
-        layout = find_layout(name, head, job)
-        self.header, self.sample, self._dialect = layout.header, layout.sample, layout.dialect
-        self._width = len(self.sample)
-        self.form = asdict(self._dialect) | {"encoding": stream.encoding}
-        self.remarks = (
-            [f"skipped {counted(titles, 'title line')}"] if (titles := layout.n_titles) else []
-        )
-        self._first_line = layout.first_line + 1
-        self._first_text = text[sum(map(len, head[: layout.first_line])) :]
-
-    def blocks(self, positions: list[int]) -> Generator[Block, None, None]:
-        pool = ThreadPoolExecutor(min(core_count(), _MAX_THREADS))
-        waiting: deque[Future[Block]] = deque()
-        text, line = self._first_text or self._next_text(), self._first_line
-        try:
-            while text:
-                raw = text.encode(errors="surrogateescape")
-                share = self._share_read()
-                if self._rows_due is not None:
-                    self._rows_due -= len(re.findall(r"(?m)^\s*\d", text))
-                if self._rows_are_lines(raw):
-                    waiting.append(pool.submit(self._regular_block, raw, line, positions, share))
-                    line += int(np.count_nonzero(np.frombuffer(raw, np.uint8) == ord("\n")))
-                else:
-                    text = self._with_last_row_whole(text)
-                    waiting.append(pool.submit(self._irregular_block, text, line, positions, share))
-                    line += text.count("\n")
-                if len(waiting) > _BLOCKS_AHEAD:
-                    yield waiting.popleft().result()
-                text = self._next_text()
-            while waiting:
-                yield waiting.popleft().result()
-            if self._rows_due:
-                raise EOFError("its line of sizes gives another number of entries")
-        finally:
-            pool.shutdown(cancel_futures=True)
-
-    def _next_text(self) -> str:
-        text = self._stream.read(_BLOCK) + self._next_line()
-        return text if self._item is None else self._with_items(text)
-
-    def _with_items(self, text: str) -> str:
-        """Netflix Prize blocks as rows: a line such as `17:` gives the item of those below it."""
-        first, *rest = re.split(r"(?m)^(\d+):$", text)
-        items = [self._item, *rest[::2]]
-        self._item = items[-1]
-        blocks = zip(items, [first, *rest[1::2]], strict=True)
-        return "".join(re.sub(r"(?m)^(?=.)", f"{item},", rows) for item, rows in blocks)
-
-    def _next_line(self) -> str:
-        line = self._stream.readline(MAX_LINE)
-        if len(line) == MAX_LINE:
+def text_table(
+    name: str, stream: io.TextIOWrapper, job: Job, share_read: Callable[[], float]
+) -> Table:
+    def next_line() -> str:
+        if len(line := stream.readline(MAX_LINE)) == MAX_LINE:
             raise InputError(
-                f"{self.name} has a line longer than the limit of {MAX_LINE:,} characters. "
+                f"{name} has a line longer than the limit of {MAX_LINE:,} characters. "
                 "It should be text with one rating on each line."
             )
         return line
 
-    def _with_last_row_whole(self, text: str) -> str:
-        """The text, and any further lines that a quoted cell in it runs on to."""
-        more: list[str] = []
-        n_lines = text.count("\n")
+    def blocks(positions: list[int]) -> Blocks:
+        parser = _Parser(name, layout.dialect, len(layout.sample), positions, job, stream.encoding)
+        rows = chain([first[sum(map(len, head[: layout.first_line])) :]], texts)
+        return parser.blocks(rows, layout.first_line + 1, iter(next_line, ""), share_read)
 
-        def lines() -> Iterator[str]:
-            yield from io.StringIO(text)
-            while line := self._next_line():
-                more.append(line)
-                yield line
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
+    texts = as_delimited(name, iter(lambda: stream.read(_BLOCK) + next_line(), ""))
+    first = next(texts)
+    comments = re.match(r"(?:[#%].*\n)+", first)
+    n_lines = SAMPLE_ROWS + (comments[0].count("\n") if comments else 0)
+    head = list(islice(io.StringIO(first), n_lines))
+    layout = find_layout(name, head, job)
+    form = asdict(layout.dialect) | {"encoding": stream.encoding}
+    remarks = [f"skipped {counted(layout.n_titles, 'title line')}"] if layout.n_titles else []
+    return Table(name, "line", layout.header, layout.sample, blocks, form, remarks)
 
-        reader = self._dialect.reader(lines())
-        try:
-            for _ in reader:
-                if reader.line_num >= n_lines:
-                    break
-        except csv.Error:
-            pass  # Parsing the block meets the same fault, and reports it in its turn.
-        return text + "".join(more)
 
-    def _rows_are_lines(self, raw: bytes) -> bool:
-        """Whether every quoted cell is well formed and closes on its own line."""
-        if not self._dialect.quotes or b'"' not in raw:
+@dataclass(frozen=True)
+class _Parser:
+    name: str
+    dialect: Dialect
+    width: int
+    positions: list[int]
+    job: Job
+    encoding: str
+
+    def blocks(
+        self, texts: Iterable[str], line: int, more: Iterator[str], share_read: Callable[[], float]
+    ) -> Blocks:
+        """`more` gives the lines after the latest text, to which a quoted cell may run on."""
+        waiting: deque[Future[Block]] = deque()
+        with ThreadPoolExecutor(min(core_count(), _MAX_THREADS)) as pool:
+            for text in filter(None, texts):
+                if self.dialect.quotes and '"' in text and text.count('"') % 2:
+                    text += "".join(_to_closing_quote(more))
+                raw = text.encode(errors="surrogateescape")
+                if self._quotes_are_regular(raw):
+                    waiting.append(pool.submit(self._by_arrow, raw, line, share_read()))
+                    line += _count_lines(raw)
+                else:
+                    while waiting:  # So that the first fault is the one reported.
+                        yield waiting.popleft().result()
+                    yield self._by_rows(lines := list(io.StringIO(text)), line, share_read(), more)
+                    line += len(lines)
+                if len(waiting) > _BLOCKS_AHEAD:
+                    yield waiting.popleft().result()
+            yield from (block.result() for block in waiting)
+
+    def _quotes_are_regular(self, raw: bytes) -> bool:
+        """Whether every quoted cell is well formed and closed."""
+        if not self.dialect.quotes or b'"' not in raw:
             return True
-        if self._dialect.delimiter == STAND_IN or (self._dialect.escape and b"\\" in raw):
+        if self.dialect.delimiter == STAND_IN or (self.dialect.escape and b"\\" in raw):
             return False
-        mark = rf"\x{ord(self._dialect.delimiter):02x}"
-        cell = rf'(?:"(?:[^"\n]|"")*"| *(?:[^"\n {mark}][^\n{mark}]*)?)'
+        mark = rf"\x{ord(self.dialect.delimiter):02x}"
+        cell = rf'(?:"(?:[^"]|"")*"| *(?:[^"\n {mark}][^\n{mark}]*)?)'
         whole = pa.Array.from_buffers(pa.binary(len(raw)), 1, [None, pa.py_buffer(raw)])
-        found = pc.match_substring_regex(
-            whole.cast(pa.binary()), rf"\A{cell}(?:[\n{mark}]{cell})*\z"
-        )
-        return bool(found[0].as_py())
+        return bool(matches(whole.cast(pa.binary()), rf"\A{cell}(?:[\n{mark}]{cell})*\z")[0])
 
-    def _regular_block(self, raw: bytes, line: int, positions: list[int], share: float) -> Block:
-        if columns := self._regular_columns(raw, positions):
-            return Block(columns, range(line, line + len(columns[0])), share)
-        return self._irregular_block(raw.decode(errors="surrogateescape"), line, positions, share)
+    def _by_arrow(self, raw: bytes, line: int, share: float) -> Block:
+        for plain, mark, step in self._spellings(raw):
+            types = {position * step: pa.string() for position in self.positions}
+            gaps = {k: pa.null() for k in range((self.width - 1) * step) if k % step}
+            if columns := self._split(plain, mark, step, types | gaps):
+                places: Places = range(line, line + len(columns[0]))
+                if b'"' in plain and len(places) < _count_lines(plain):  # Cells of several lines.
+                    every = self._split(plain, mark, 1, dict.fromkeys(range(self.width), "binary"))
+                    breaks = sum(view(pc.count_substring(each, "\n"), np.int32) for each in every)
+                    places = np.asarray(places) + np.cumsum(breaks) - breaks
+                return Block(columns[: len(types)], places, share)
+        return self._by_rows(list(io.StringIO(raw.decode(errors="surrogateescape"))), line, share)
 
-    def _irregular_block(self, text: str, line: int, positions: list[int], share: float) -> Block:
-        lines: list[int] = []
-        columns: list[list[str]] = [[] for _ in positions]
-        for number, cells in self._rows(text, line):
-            lines.append(number)
-            for column, position in zip(columns, positions, strict=True):
-                column.append(cells[position])
-        if self._job.roles[-1].kind == "text" and len(columns) > 1:  # A title may lose a letter.
-            columns[-1] = [cell.encode(errors="replace").decode() for cell in columns[-1]]
-        return Block([self._as_arrow(column, lines) for column in columns], np.array(lines), share)
+    def _spellings(self, raw: bytes) -> Iterator[tuple[bytes, str, int]]:
+        """The text with a separator of one byte, and how many of those stand between two cells."""
+        separator, mark = self.dialect.separator, self.dialect.delimiter
+        if separator == "::":  # Splitting at each colon saves rewriting the text.
+            yield raw, ":", 2
+        if mark == STAND_IN:
+            yield raw.replace(separator.encode(), mark.encode()), mark, 1
+        elif mark != " " or not any(gap in raw for gap in (b"  ", b"\n ", b"\t")):
+            yield raw, mark, 1
+        elif b'"' not in raw:  # Aligned columns.
+            yield b"\n".join(map(b" ".join, map(bytes.split, raw.split(b"\n")))), mark, 1
 
-    def _regular_columns(self, raw: bytes, positions: list[int]) -> list[Cells] | None:
-        """The columns, if each line is one row of the right width."""
-        separator = self._dialect.separator
-        if separator == " " and any(gap in raw for gap in (b"  ", b"\n ", b"\t")):
-            return None
-        # Splitting at each colon, with an empty column between, saves rewriting the text.
-        if separator == "::" and (columns := self._split(raw, ":", positions, step=2)):
-            return columns
-        if self._dialect.delimiter == STAND_IN:
-            raw = raw.replace(separator.encode(), STAND_IN.encode())
-        return self._split(raw, self._dialect.delimiter, positions, step=1)
-
-    def _split(self, raw: bytes, mark: str, positions: list[int], step: int) -> list[Cells] | None:
-        names = [str(k) for k in range((self._width - 1) * step + 1)]
-        types = {names[position * step]: pa.string() for position in positions}
-        types |= {name: pa.null() for k, name in enumerate(names) if k % step}
+    def _split(self, raw: bytes, mark: str, step: int, types: dict[int, object]) -> list[Cells]:
+        """Those columns, or none unless each row has the right width."""
+        names = [str(k) for k in range((self.width - 1) * step + 1)]
+        chosen = {names[k]: kind for k, kind in types.items()}
+        reading = arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(raw))
+        parsing = arrow_csv.ParseOptions(delimiter=mark, ignore_empty_lines=False)
+        parsing.newlines_in_values = has_quotes = bool(self.dialect.quotes) and b'"' in raw
+        parsing.quote_char = has_quotes and '"'
+        cells = arrow_csv.ConvertOptions(column_types=chosen, include_columns=list(chosen))
+        cells.null_values, cells.check_utf8 = [""], not raw.isascii()
         try:
-            table = arrow_csv.read_csv(
-                pa.BufferReader(raw),
-                arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(raw)),
-                arrow_csv.ParseOptions(
-                    delimiter=mark,
-                    quote_char=self._dialect.quotes and '"',
-                    ignore_empty_lines=False,
-                ),
-                arrow_csv.ConvertOptions(
-                    column_types=types, include_columns=list(types), null_values=[""]
-                ),
-            )
+            table = arrow_csv.read_csv(pa.BufferReader(raw), reading, parsing, cells)
         except pa.ArrowInvalid:
-            return None
-        columns = table.columns[: len(positions)]
-        return [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in columns]
+            return []
+        return [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
 
-    def _rows(self, text: str, first_line: int) -> Iterator[tuple[int, list[str]]]:
+    def _by_rows(
+        self, lines: list[str], line: int, share: float, more: Iterable[str] = ()
+    ) -> Block:
+        """`lines` gains any further ones that its last row takes."""
+        rows = dict(self._rows(lines, line, more))
+        columns = [[cells[position] for cells in rows.values()] for position in self.positions]
+        if self.job.roles[-1].kind == "text" and len(columns) > 1:  # A title may lose a letter.
+            columns[-1] = [cell.encode(errors="replace").decode() for cell in columns[-1]]
+        places = np.array(list(rows))
+        return Block([self._as_arrow(column, places) for column in columns], places, share)
+
+    def _rows(self, lines: list[str], line: int, more: Iterable[str]) -> Iterator[tuple[int, list]]:
         """Each row's line number and cells, padded to the table's width."""
-        lines = list(io.StringIO(text))
-        reader = self._dialect.reader(lines)
-        start = 0
+
+        def further() -> Iterator[str]:
+            for text in more:
+                lines.append(text)
+                yield text
+
+        reader, start = self.dialect.reader(chain(lines, further())), 0
         try:
             for cells in reader:
                 end = reader.line_num
                 if end > start + 1 or (cells and "\n" in cells[-1]):
                     # A stray quote would otherwise swallow the rows that follow it.
-                    list(self._dialect.reader(lines[start:end], strict=True))
-                if len(cells) == self._width:
-                    yield first_line + start, cells
-                elif not _is_comment(cells):
-                    yield first_line + start, self._padded(cells, first_line + start, lines[start])
-                start = end
+                    list(self.dialect.reader(lines[start:end], strict=True))
+                if len(cells) == self.width:
+                    yield line + start, cells
+                elif len(cells) != 1 or not cells[0].startswith("# "):
+                    yield line + start, self._padded(cells, line + start, lines[start])
+                if (start := end) == len(lines):
+                    return
         except csv.Error:
-            raise self._bad_quote(
-                first_line + start, "".join(lines[start : reader.line_num])
-            ) from None
+            raise self._bad_quote(line + start, "".join(lines[start : reader.line_num])) from None
+
+    def _padded(self, cells: list[str], number: int, line: str) -> list[str]:
+        if '\\"' in line and self.dialect.quotes is True:
+            raise self._bad_quote(number, line)
+        has_extra = any(cell.strip() for cell in cells[self.width :])
+        is_cut = len(cells) < self.width and line.strip() and not line.endswith("\n")
+        if not (has_extra or (is_cut and self.job.has_full_rows)):
+            return cells + [""] * (self.width - len(cells))
+        problem = (
+            f"{shown(line.strip())} fills {len(cells)} columns, and the table has {self.width}"
+        )
+        if has_extra:
+            raise self._error(number, f"{problem}. A cell that holds the separator needs quotes")
+        raise self._error(number, f"{problem}. The file seems to be cut off")
 
     def _bad_quote(self, number: int, row: str) -> InputError:
         advice = "Close it, or set data.quotes=false if quotes are plain text throughout"
-        if '\\"' in row and not self._dialect.escape:
+        if '\\"' in row and not self.dialect.escape:
             advice = 'If \\" stands for a quote inside a cell, set data.quotes=backslash'
-        problem = f"a quote in {shown(row.strip())} is not closed properly"
-        return InputError(f"{self.name}, line {number}: {problem}. {advice}.")
-
-    def _padded(self, cells: list[str], number: int, line: str) -> list[str]:
-        if '\\"' in line and self._dialect.quotes is True:
-            raise self._bad_quote(number, line)
-        if any(cell.strip() for cell in cells[self._width :]):
-            cause = "A cell that holds the separator needs quotes"
-        elif (
-            self._job.has_full_rows
-            and len(cells) < self._width
-            and line.strip()
-            and line[-1] != "\n"
-        ):
-            cause = "The file seems to be cut off"
-        else:
-            return cells + [""] * (self._width - len(cells))
-        raise InputError(
-            f"{self.name}, line {number}: {shown(line.strip())} fills {len(cells)} columns, "
-            f"and the table has {self._width}. {cause}."
+        return self._error(
+            number, f"a quote in {shown(row.strip())} is not closed properly. {advice}"
         )
 
-    def _as_arrow(self, cells: list[str], lines: list[int]) -> Cells:
-        if self._dialect.delimiter == STAND_IN:
-            cells = [cell.replace(STAND_IN, self._dialect.separator) for cell in cells]
+    def _as_arrow(self, cells: list[str], places: Places) -> Cells:
+        if self.dialect.delimiter == STAND_IN:
+            cells = [cell.replace(STAND_IN, self.dialect.separator) for cell in cells]
         try:
             return pa.array(cells, pa.string())
         except UnicodeError:
             row = next(k for k, cell in enumerate(cells) if not is_decoded(cell))
-            raise InputError(
-                f"{self.name}, line {lines[row]}: {shown(cells[row])} is not in the encoding "
-                f"{self._stream.encoding}. Set data.encoding, such as cp1252 (Western Windows) "
-                "or gbk (Chinese)."
-            ) from None
+            problem = f"{shown(cells[row])} is not in the encoding {self.encoding}"
+            advice = "Set data.encoding, such as cp1252 (Western Windows) or gbk (Chinese)"
+            raise self._error(places[row], f"{problem}. {advice}") from None
+
+    def _error(self, line: int, problem: str) -> InputError:
+        return InputError(f"{self.name}, line {line}: {problem}.")
 
 
-def _is_comment(cells: list[str]) -> bool:
-    return len(cells) == 1 and cells[0].startswith("# ")
+def _to_closing_quote(lines: Iterator[str]) -> Iterator[str]:
+    for line in islice(lines, _USUAL_LINES_IN_A_CELL):
+        yield line
+        if line.count('"') % 2:
+            return
+
+
+def _count_lines(raw: bytes) -> int:
+    """Several times faster than bytes.count."""
+    return int(np.count_nonzero(np.frombuffer(raw, np.uint8) == ord("\n"))) + (raw[-1:] != b"\n")

@@ -1,7 +1,7 @@
 """Tables whose cells have types: Parquet, JSON lines and DataFrames."""
 
 import io
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Iterable
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,7 +10,8 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from rlsvdpp.datasets.reading.table import SAMPLE_ROWS, Block, Cells, cast, shown
+from rlsvdpp.datasets.reading.cells import Cells, cast
+from rlsvdpp.datasets.reading.table import SAMPLE_ROWS, Block, Blocks, Table, shown
 from rlsvdpp.runtime.errors import InputError
 
 if TYPE_CHECKING:
@@ -18,98 +19,38 @@ if TYPE_CHECKING:
 
 _BLOCK_ROWS = 2**18
 _JSON = msgspec.json.Decoder(dict)
-_Batches = Callable[[list[str], int], Iterable[Any]]
 
 
-class ArrowTable:
-    """Record batches, which `batches` yields for the named columns."""
-
-    row_word = "row"
-
-    def __init__(self, name: str, header: list[str], total: int, batches: _Batches) -> None:
-        self.name, self._names, self._total, self._batches = name, header, total, batches
-        self.header: list[str] | None = header
-        self.form: dict[str, Any] = {}
-        self.remarks: list[str] = []
-        first = next(filter(len, batches(header, SAMPLE_ROWS)), None)
-        self.sample = [
-            _sampled(first[k][:SAMPLE_ROWS]) if first else [] for k in range(len(header))
-        ]
-
-    def blocks(self, positions: list[int]) -> Generator[Block, None, None]:
-        names, done = [self._names[position] for position in positions], 0
-        for batch in filter(len, self._batches(names, _BLOCK_ROWS)):
-            batch.validate(full=True)
-            places = range(done + 1, done + len(batch) + 1)
-            done += len(batch)
-            yield Block([_plain(batch[name]) for name in names], places, done / self._total)
-
-
-def parquet_file(name: str, stream: Any) -> ArrowTable:
+def parquet_file(name: str, stream: Any) -> Table:
     from pyarrow import parquet
 
     file = parquet.ParquetFile(stream, pre_buffer=False, buffer_size=2**20)
-    return ArrowTable(
-        name,
-        file.schema_arrow.names,
-        file.metadata.num_rows,
-        lambda names, size: file.iter_batches(size, columns=names, use_threads=False),
-    )
+    return _arrow_table(name, file.schema_arrow.names, file.metadata.num_rows, file.iter_batches)
 
 
-def parquet_folder(path: Path) -> ArrowTable:
+def parquet_folder(path: Path) -> Table:
     from pyarrow import dataset
 
-    parts = dataset.dataset(path, format="parquet", partitioning="hive")
-    if keys := parts.partitioning.schema.names:  # As text, so that the id 007 stays 007.
-        texts = dataset.partitioning(pa.schema(dict.fromkeys(keys, pa.string())), flavor="hive")
-        if any("=" in folder.name for folder in path.iterdir()):
-            parts = dataset.dataset(path, format="parquet", partitioning=texts)
-    return ArrowTable(
-        str(path),
-        parts.schema.names,
-        parts.count_rows(),
-        lambda names, size: parts.to_batches(columns=names, batch_size=size, use_threads=False),
-    )
+    parts = dataset.dataset(path, partitioning="hive")
+    if any("=" in folder.name for folder in path.iterdir()):  # As text, so that 007 stays 007.
+        keys = pa.schema(dict.fromkeys(parts.partitioning.schema.names, pa.string()))
+        parts = dataset.dataset(path, partitioning=dataset.partitioning(keys, flavor="hive"))
+    return _arrow_table(str(path), parts.schema.names, parts.count_rows(), parts.to_batches)
 
 
-class JsonTable:
-    """One object on each line. Cells become text, as a key's type may vary from line to line."""
+def _arrow_table(name: str, header: list[str], total: int, read: Callable[..., Iterable]) -> Table:
+    def blocks(positions: list[int]) -> Blocks:
+        names, done = [header[position] for position in positions], 0
+        for batch in filter(len, read(columns=names, batch_size=_BLOCK_ROWS, use_threads=False)):
+            batch.validate(full=True)
+            places = range(done + 1, done + len(batch) + 1)
+            done += len(batch)
+            yield Block([_plain(batch[name]) for name in names], places, done / total)
 
-    row_word = "line"
-
-    def __init__(
-        self, name: str, stream: io.TextIOWrapper, share_read: Callable[[], float]
-    ) -> None:
-        self.name, self._share_read = name, share_read
-        self._lines = ((k, line) for k, line in enumerate(stream, 1) if line.strip())
-        self._first = self._records(SAMPLE_ROWS)
-        self._names = list(dict.fromkeys(chain.from_iterable(self._first.values())))
-        self.header: list[str] | None = self._names
-        self.sample = [_texts(self._first, key) for key in self._names]
-        self.form: dict[str, Any] = {}
-        self.remarks: list[str] = []
-
-    def blocks(self, positions: list[int]) -> Generator[Block, None, None]:
-        records = self._first
-        while records:
-            columns = [pa.array(_texts(records, self._names[k]), pa.string()) for k in positions]
-            yield Block(columns, np.array(list(records)), self._share_read())
-            records = self._records(2**13)
-
-    def _records(self, count: int) -> dict[int, dict]:
-        records = {}
-        for number, line in islice(self._lines, count):
-            try:
-                records[number] = _JSON.decode(line.lstrip("\ufeff"))
-            except (msgspec.DecodeError, RecursionError):
-                problem = "is not one whole JSON object. Save it as JSON lines or CSV"
-                raise InputError(f"{self.name}, line {number}: {shown(line)} {problem}.") from None
-        return records
-
-
-def _texts(records: dict[int, dict], key: str) -> list[str]:
-    return ["" if (cell := row.get(key)) is None else str(cell) for row in records.values()]
+    batches = read(columns=header, batch_size=SAMPLE_ROWS, use_threads=False)
+    first = next(filter(len, batches), None)
+    sample = [_sampled(first[k]) if first else [] for k in range(len(header))]
+    return Table(name, "row", header, sample, blocks)
 
 
 def _sampled(cells: Cells) -> list[str]:
@@ -117,35 +58,56 @@ def _sampled(cells: Cells) -> list[str]:
     return [""] * len(cells) if texts is None else [cell or "" for cell in texts.to_pylist()]
 
 
-class FrameTable:
-    name = "DataFrame"
-    row_word = "position"
+def json_table(name: str, stream: io.TextIOWrapper, share_read: Callable[[], float]) -> Table:
+    """One object on each line. Cells become text, as a key's type may vary from line to line."""
+    lines = ((number, line) for number, line in enumerate(stream, 1) if line.strip())
 
-    def __init__(self, frame: "pd.DataFrame") -> None:
-        import pandas as pd
+    def next_records(count: int) -> dict[int, dict]:
+        records = {}
+        for number, line in islice(lines, count):
+            try:
+                records[number] = _JSON.decode(line.lstrip("\ufeff"))
+            except (msgspec.DecodeError, RecursionError):
+                problem = "is not one whole JSON object. Save it as JSON lines or CSV"
+                raise InputError(f"{name}, line {number}: {shown(line)} {problem}.") from None
+        return records
 
-        if not isinstance(frame, pd.DataFrame):
-            raise InputError(f"Expected a pandas DataFrame, not {type(frame).__name__}.")
-        # Named index levels count as columns; they go last, so that positions stay as they were.
-        for level in frame.index.names:
-            if isinstance(level, str) and level not in frame.columns:
-                frame = frame.assign(**{level: frame.index.get_level_values(level)})
-        self._frame = frame
-        unnamed = list(frame.columns) == list(range(frame.shape[1]))
-        self.header = None if unnamed else [str(label) for label in frame.columns]
-        self.sample = [
-            ["" if pd.isna(cell) is True else str(cell) for cell in column]
-            for _, column in frame.head(SAMPLE_ROWS).items()
-        ]
-        self.form: dict[str, Any] = {}
-        self.remarks: list[str] = []
+    def blocks(positions: list[int]) -> Blocks:
+        for records in chain([first], iter(lambda: next_records(2**13), {})):
+            columns = [pa.array(_texts(records, header[k]), pa.string()) for k in positions]
+            yield Block(columns, np.array(list(records)), share_read())
 
-    def blocks(self, positions: list[int]) -> Generator[Block, None, None]:
-        total = len(self._frame)
-        for first in range(0, total, _BLOCK_ROWS):
-            last = min(first + _BLOCK_ROWS, total)
-            columns = [_from_series(self._frame.iloc[first:last, p]) for p in positions]
-            yield Block(columns, range(first, last), last / total)
+    first = next_records(SAMPLE_ROWS)
+    header = list(dict.fromkeys(chain.from_iterable(first.values())))
+    return Table(name, "line", header, [_texts(first, key) for key in header], blocks)
+
+
+def _texts(records: dict[int, dict], key: str) -> list[str]:
+    return ["" if (cell := row.get(key)) is None else str(cell) for row in records.values()]
+
+
+def frame_table(frame: "pd.DataFrame") -> Table:
+    import pandas as pd
+
+    def blocks(positions: list[int]) -> Blocks:
+        for first in range(0, len(frame), _BLOCK_ROWS):
+            last = min(first + _BLOCK_ROWS, len(frame))
+            columns = [_from_series(frame.iloc[first:last, position]) for position in positions]
+            yield Block(columns, range(first, last), last / len(frame))
+
+    if not isinstance(frame, pd.DataFrame):
+        raise InputError(f"Expected a pandas DataFrame, not {type(frame).__name__}.")
+    # Named index levels count as columns; they go last, so that positions stay as they were.
+    for level in frame.index.names:
+        if isinstance(level, str) and level not in frame.columns:
+            frame = frame.assign(**{level: frame.index.get_level_values(level)})
+    is_unnamed = list(frame.columns) == list(range(frame.shape[1]))
+    header = None if is_unnamed else [str(label) for label in frame.columns]
+    sample = [
+        ["" if pd.isna(cell) is True else str(cell) for cell in column]
+        for _, column in frame.head(SAMPLE_ROWS).items()
+    ]
+    return Table("DataFrame", "position", header, sample, blocks)
 
 
 def _from_series(series: "pd.Series") -> Cells:
