@@ -37,13 +37,13 @@ def main() -> None:
     parser.add_argument("--peer-python", required=True, metavar="PATH")
     python, config = parser.parse_args().peer_python, load_config("bandit-users.yaml")
     ratings = load_ratings(config.data, Path(os.getenv("RLSVDPP_DATA_DIR", "data"))).ratings
-    world, rows = Population(ratings, config, silent), []
+    world, rows = Population(ratings, config, silent, "ml-1m"), []
     for pool in (50, 200, None):
         prior = world.prior(world.train, PICKS, pool)
         shape = prior.features.shape
         with limited_blas(1):
             start = time.process_time()
-            steps = serve(world, prior, world.train, PICKS, 1, LinUcb, Setting(1.0, 1.0)).size
+            steps = serve(world, prior, world.train, 1, LinUcb, Setting(1.0, 1.0)).size
             ours = steps / (time.process_time() - start)
         rows.append([f"{shape[0]:,}", f"{ours:,.0f}"])
         for peer in ("mabwiser", "vw"):

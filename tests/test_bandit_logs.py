@@ -137,9 +137,8 @@ def test_next_with_clicks_is_a_log(cli):
     log = pd.read_csv(io.StringIO(text), dtype=str)
     log.assign(click=(log["item"] != "007").astype(int)).to_csv("log.csv", index=False)
     assert rlsvdpp.bandit_next("log.csv")["item"].tolist() == ["-xY3"]
-    table = cli("bandit-replay", "log.csv", "--policy", "item:-xY3", "--plot").stdout
+    table = cli("bandit-replay", "log.csv", "--policy", "item:-xY3").stdout
     assert "puts item:-xY3 ahead of its own policy" in table
-    assert len(list(Path("runs").glob("*/estimates.png"))) == 1
 
 
 def test_a_short_replay_is_not_called_worse_than_a_long_run():

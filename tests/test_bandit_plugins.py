@@ -1,4 +1,6 @@
+import gc
 import json
+import weakref
 from pathlib import Path
 
 import numba
@@ -40,6 +42,18 @@ def test_a_class_hears_each_reward_when_it_is_due_and_sees_no_truth():
     world = {"T": 10, "probs": [0, 1], "runs": 1, "batch": 3, "delay": 1}
     assert rlsvdpp.bandit_sim(policy=Listener, bandit=world).regret[0] == 5
     assert seen == [(n, n) for n in (0, 0, 0, 2, 2, 2, 5, 5, 5, 8)]
+
+
+def test_a_finished_runs_arms_are_freed():
+    seen = []
+
+    def watcher(arms, rng, t):
+        seen.append(weakref.ref(arms))
+        return 0
+
+    rlsvdpp.bandit_sim(policy=watcher, bandit={"T": 1, "runs": 3})
+    gc.collect()
+    assert [each() is None for each in seen] == [True] * 3
 
 
 def test_a_file_serves_all_three_commands(cli):

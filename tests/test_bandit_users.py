@@ -12,7 +12,7 @@ from rlsvdpp.bandits.user_policies import USER_POLICIES, LinearThompson, Setting
 from rlsvdpp.config import load_config
 from rlsvdpp.runtime.progress import silent
 
-PICKS = 8
+PICKS, NEIGHBOURS = 8, 200
 WORLD = {"world": "users", "T": PICKS}
 
 
@@ -29,7 +29,7 @@ def ratings():
 
 def world_of(ratings):
     config = load_config(None, {"bandit": WORLD})
-    return Population(read_ratings(ratings, config.data), config, silent)
+    return Population(read_ratings(ratings, config.data), config, silent, "")
 
 
 def naive_scores(name, known, x, shown, stars, alpha, noise):
@@ -56,12 +56,14 @@ def naive_scores(name, known, x, shown, stars, alpha, noise):
         errors = (known >= 4) - popularity - (signals(known)[:, seen] - means[seen]) @ gain.T
         place = np.array([0, 0.6, 0.6, 0.6, 0.9, 1.1])
         distances = abs(place[known[:, shown[:4]].astype(int)] - place[stars[:4].astype(int)])
-        scores += np.average(errors, axis=0, weights=np.exp(-distances.sum(axis=1))) / 2
+        weights = np.exp(-distances.sum(axis=1))
+        scores += np.average(errors[:NEIGHBOURS], axis=0, weights=weights[:NEIGHBOURS]) / 2
     return scores
 
 
 @pytest.mark.parametrize("name", ["popular", "linucb", "gaussian-posterior", "local-gaussian"])
-def test_each_policy_earns_what_the_naive_one_does(ratings, name):
+def test_each_policy_earns_what_the_naive_one_does(ratings, name, monkeypatch):
+    monkeypatch.setattr("rlsvdpp.bandits.population._MOST_NEIGHBOURS", NEIGHBOURS)
     world = world_of(ratings)
     prior = world.prior(world.train, PICKS, None)
     table = ratings.pivot(index="user", columns="item", values="rating").fillna(0).to_numpy()
@@ -74,14 +76,28 @@ def test_each_policy_earns_what_the_naive_one_does(ratings, name):
             scores[shown] = -np.inf
             shown.append(scores.argmax())
         expected.append(np.cumsum(table[user, shown] >= 4))
-    likes = serve(world, prior, world.test, PICKS, 2, USER_POLICIES[name], Setting(0.7, 0.5))
+    likes = serve(world, prior, world.test, 2, USER_POLICIES[name], Setting(0.7, 0.5))
     assert likes.tolist() == np.array(expected).tolist()
+
+
+def test_random_picks_evenly_from_the_whole_catalogue(ratings):
+    world = world_of(ratings)
+    prior, users = world.prior(world.train, PICKS, PICKS), np.arange(400)
+    likes = serve(world, prior, users, 1, USER_POLICIES["random"], Setting())
+    assert likes[:, -1].mean() == pytest.approx(
+        PICKS * (ratings.rating >= 4).sum() / 18_000, rel=0.1
+    )
+
+
+def test_a_sweep_checks_each_number_of_picks(ratings):
+    with pytest.raises(rlsvdpp.InputError, match="an item for each of its 99 picks"):
+        rlsvdpp.sweep(ratings, bandit={**WORLD, "policy": "popular"}, grid={"bandit.T": [5, 99]})
 
 
 def test_linear_thompson_draws_from_the_posterior(ratings):
     world = world_of(ratings)
     prior, users = world.prior(world.train, PICKS, None), 4000
-    policy = LinearThompson(prior, users, PICKS, Setting(0.5, 0.2), np.random.default_rng(0))
+    policy = LinearThompson(prior, users, Setting(0.5, 0.2), np.random.default_rng(0))
     policy.learn(np.full(users, 3), np.full(users, 2))
     x = prior.features
     inverse = np.linalg.inv(np.eye(x.shape[1]) + np.outer(x[3], x[3]) / policy.noise)

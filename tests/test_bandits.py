@@ -99,7 +99,8 @@ def assert_naive(name, probabilities, **world):
     settings = BanditConfig(T=300, window=40, discount=0.97, **world)
     keys = np.random.default_rng(1).integers(2**64, size=(1, 2), dtype=np.uint64)
     coins, steps = coins_of(np.array([probabilities], float), settings), np.empty(300, STEP)
-    batch = Batch(POLICIES[name], settings, coins, len(probabilities), keys, np.array([300]))
+    policy = POLICIES[name]
+    batch = Batch(policy, policy.rules(settings), coins, len(probabilities), keys, np.array([300]))
     batch.play(110, steps)
     batch.play(190, steps[110:])
     arms, rewards, gaps = zip(*naive_run(name, probabilities, keys[0], settings), strict=True)
@@ -250,11 +251,7 @@ def test_the_run_folder_holds_exports_and_repeats_the_run(cli):
         assert len(rows) == arm["offered"]
         assert sum(int(row["reward"]) for row in rows) == arm["accepted"]
     assert float(curves[-1]["regret"]) == report["results"][-1]["regret"]
-    assert {path.name for path in folder.glob("*.png")} == {
-        "regret.png",
-        "regret-log.png",
-        "arms.png",
-    }
+    assert {path.stem for path in folder.glob("*.png")} == {"regret", "regret-log", "arms"}
     assert cli("bandit-sim", "-c", folder / "config.yaml", "--format", "json").stdout == output
 
 

@@ -14,6 +14,7 @@ import pandas as pd
 from rlsvdpp.api import bandits
 from rlsvdpp.api.arguments import Source, opened, results_of
 from rlsvdpp.api.session import PathName, as_list, usual_work_dir
+from rlsvdpp.config.bandit import policy_names
 from rlsvdpp.report.output import Report
 from rlsvdpp.runtime.errors import InputError
 from rlsvdpp.runtime.files import user_path
@@ -51,13 +52,12 @@ def _run(
 ) -> pd.DataFrame:
     policy = as_list(settings.pop("policy", None))
     settings["plugins"] = [*as_list(settings.get("plugins")), *filter(callable, policy)]
-    names = [getattr(each, "__name__", each) for each in policy]
-    if len({*map(str, names)}) < len({*map(repr, policy)}):
+    names = [str(getattr(each, "__name__", each)) for each in policy]
+    if len({*names}) < len({*map(repr, policy)}):
         raise InputError("Two of the policies have the same name. Define each with its own.")
-    is_text = len(names) == 1 and not str(names[0]).startswith("item:")  # It may list several.
-    bandit["policy"] = names[0] if is_text else names or None
+    bandit["policy"] = policy_names(names)
     keys = {f"bandit.{key}": value for key, value in bandit.items() if value is not None}
     with opened([(None, source)], name, settings, overrides=keys) as (config, session):
         if config.bandit.trace and session.work_dir is None:
             session = replace(session, work_dir=user_path(usual_work_dir()))
-        return results_of(job(config, session, session.frame(config.data.source)))
+        return results_of(job(config, session))

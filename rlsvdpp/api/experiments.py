@@ -105,7 +105,7 @@ def sweep(config: Config, session: Session, scheduler: str | None) -> Report:
 
         if scheduler is not None:
             raise InputError("A bandit sweep runs on this machine: leave out --scheduler.")
-        return sweep_bandits(config, session, session.frame(config.data.source))
+        return sweep_bandits(config, session)
     check_models(config, session.plugins)
     datasets = []
 

@@ -39,9 +39,9 @@ class Log:
     impressions: Array
     clicks: Array
     """By item, as are the impressions."""
-    items: Codes | None = None
+    items: Codes
     """By row, as is all that follows. Counts have no rows."""
-    clicked: Mask | None = None
+    clicked: Mask
     propensities: Floats | None = None
     times: Floats | None = None
 
@@ -51,7 +51,6 @@ class Log:
 
     def order(self, seed: int) -> Indices:
         """The rows by time. Ties are shuffled, in a way that the file's order does not affect."""
-        assert self.items is not None and self.clicked is not None
         key = (2 * self.items + self.clicked).astype(np.uint64)
         for column in (self.propensities, self.times):
             if column is not None:
@@ -109,7 +108,7 @@ def read_log(
             _refuse(rows, role, (values < 0) | (values % 1 > 0), "a count must be 0, 1, 2 or so on")
         _refuse(rows, "click", clicks > shown, "there are more clicks than impressions")
         shown, clicks = (np.bincount(items, each, len(ids)) for each in (shown, clicks))
-        return Log(name, ids, shown, clicks)
+        return Log(name, ids, shown, clicks, np.empty(0, np.int32), np.empty(0, np.bool_))
     if config.bandit.threshold is None:
         advice = "For counts, add a column 'impressions'; for ratings, set bandit.threshold"
         _refuse(
@@ -119,10 +118,8 @@ def read_log(
     threshold = 1 if config.bandit.threshold is None else config.bandit.threshold
     items, clicked = items[real], (clicks >= threshold)[real]
     shown, clicks = (np.bincount(each, minlength=len(ids)) for each in (items, items[clicked]))
-    extras = {role: values[real] for role, values in columns.items()}
-    return Log(
-        name, ids, shown, clicks, items, clicked, extras.get("propensity"), extras.get("time")
-    )
+    extras = (columns[role][real] if role in columns else None for role in ("propensity", "time"))
+    return Log(name, ids, shown, clicks, items, clicked, *extras)
 
 
 def _refuse(rows: Rows, role: str, bad: Mask, problem: str) -> None:

@@ -3,19 +3,19 @@
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from functools import lru_cache
+from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache, partial
+from typing import Generic, TypeVar
 
 import numba
 import numpy as np
 
 from rlsvdpp.bandits.choosing import Policy
 from rlsvdpp.bandits.feedback import count, deliver, heard_by, outcome
-from rlsvdpp.bandits.plugins import Agent, as_written, bad_arm
+from rlsvdpp.bandits.plugins import Agent, BadArmError, as_written
 from rlsvdpp.bandits.rng import start_round
 from rlsvdpp.bandits.state import ARM, RUN, STEP, Rules, round_at
 from rlsvdpp.bandits.worlds import Coins, Rows, change_coins, next_match, toss
-from rlsvdpp.config.bandit import BanditConfig
 from rlsvdpp.runtime.arrays import Array, Codes, Floats, Indices
 from rlsvdpp.runtime.compiled import kernel
 from rlsvdpp.runtime.errors import InputError
@@ -25,10 +25,7 @@ from rlsvdpp.runtime.progress import Progress
 
 ARM_VISITS_IN_A_STRETCH = 2**22  # A fraction of a second, after which Ctrl-C is heard.
 _NO_STEPS = np.empty(0, STEP)
-
-
-class _BadArmError(Exception):
-    """Holds a compiled plug-in's choice, and the round."""
+World = TypeVar("World", Coins, Rows)
 
 
 @lru_cache(128)
@@ -37,7 +34,7 @@ def _compiled_loop(
 ) -> Callable[..., int]:
     """The flags are constants to Numba, so the plain world pays for no other."""
     respond: Callable = next_match if replays else toss
-    is_plugin = numba.extending.is_jitted(choose)
+    is_plugin, name = numba.extending.is_jitted(choose), choose.__name__
 
     def play(
         all_arms: Array,
@@ -63,7 +60,7 @@ def _compiled_loop(
                 if is_plugin:
                     run.last = chosen = choose(all_arms[row], rng, t)
                     if run.last != chosen or not 0 <= chosen < all_arms.shape[1]:
-                        raise _BadArmError(chosen, t)
+                        raise BadArmError(name, chosen, t, all_arms.shape[1])
                 else:
                     start_round(run, t)
                     run.last = choose(all_arms[row], run, now)
@@ -94,31 +91,24 @@ def _compiled_loop(
     return kernel(play)
 
 
-class Batch:
+class Batch(Generic[World]):
     """Some runs of one policy in one world, played a stretch of rounds at a time.
 
     `keys` is (runs, 2). `regrets[k]` holds each run's regret after round marks[k]; the marks rise
-    to the last round. The runs of a compiled plug-in share the first one's generator.
+    to the last round. A compiled plug-in has one generator, and so one run, in a batch.
     """
 
     def __init__(
-        self,
-        policy: Policy,
-        settings: BanditConfig,
-        world: Coins | Rows,
-        n_arms: int,
-        keys: Array,
-        marks: Indices,
+        self, policy: Policy, rules: Rules, world: World, n_arms: int, keys: Array, marks: Indices
     ) -> None:
-        self.policy, self.world, self.marks = policy, world, marks
-        self.rules = rules = policy.rules(settings)
+        self.policy, self.rules, self.marks = policy, rules, marks
+        self.world: World = world
         self.done, self.last_round = 0, int(marks[-1])
         self.arms = np.zeros((len(keys), n_arms), ARM)
         self.runs = np.zeros(len(keys), RUN)
         self.runs["reward_key"], self.runs["choice_key"] = keys.T
         self.regrets = np.zeros((len(marks), len(keys)))
-        lag = rules.batch + rules.delay + rules.window
-        self.queues = np.zeros((len(keys), min(lag, self.last_round)), np.int32)
+        self.queues = np.zeros((len(keys), min(rules.lag, self.last_round)), np.int32)
         self.rng, self.agents = None, []
         if policy.choose is as_written:
             with blamed_on(f"The policy {policy.name}"):
@@ -127,44 +117,33 @@ class Batch:
                     self.agents.append(Agent(policy.name, policy.plugin, arms, rng))
         elif policy.plugin:
             self.rng = np.random.default_rng(keys[0, 1])
-        queued = lag > 1 or rules.discount < 1 or bool(self.agents)
+        queued = rules.lag > 1 or rules.discount < 1 or bool(self.agents)
         moves = isinstance(world, Coins) and world.change > 0
         self._loop = _compiled_loop(
             policy.choose, policy.bonus, policy.estimate, isinstance(world, Rows), queued, moves
         )
 
-    @property
-    def coins(self) -> Array:
-        assert isinstance(self.world, Coins)
-        return self.world.coins
-
     def play(self, rounds: int, steps: Array = _NO_STEPS) -> int:
         """Play up to `rounds` more, and say how many. A batch of one run can log into `steps`."""
         start, until = self.done, min(self.done + rounds, self.last_round)
-        if self.policy.plugin:
-            with blamed_on(f"The policy {self.policy.name}"):
-                (self._play_agents if self.agents else self._play_compiled)(until, steps)
-        else:
+        if not self.policy.plugin:
             self._play(until, steps)
+            return self.done - start
+        with blamed_on(f"The policy {self.policy.name}"):
+            try:
+                (self._play_agents if self.agents else self._play)(until, steps)
+            except numba.core.errors.NumbaError as error:
+                raise InputError(
+                    f"Numba cannot compile the policy {self.policy.name} as a function of (arms, "
+                    "rng, t) that returns one arm. Without its decorator, it runs as plain Python."
+                ) from error
         return self.done - start
 
     def _play(self, until: int, steps: Array) -> None:
         state = self.arms, self.runs, self.queues, self.rules, self.rng, self.world
         self.done = self._loop(*state, self.done, until, self.marks, self.regrets, steps)
-        if self.done < until:
+        if self.done < until:  # The log has run out.
             self.last_round = self.done
-
-    def _play_compiled(self, until: int, steps: Array) -> None:
-        try:
-            self._play(until, steps)
-        except _BadArmError as error:
-            chosen, t = error.args
-            raise bad_arm(self.policy.name, chosen, t, self.arms.shape[1]) from None
-        except numba.core.errors.NumbaError as error:
-            raise InputError(
-                f"Numba cannot compile the policy {self.policy.name} as a function of (arms, rng, "
-                "t) that returns one arm. Without its decorator, it runs as plain Python."
-            ) from error
 
     def _play_agents(self, until: int, steps: Array) -> None:
         for step, t in enumerate(range(self.done + 1, until + 1)):
@@ -172,12 +151,12 @@ class Batch:
             self._play(t, steps[step:])
             if self.done < t:
                 return
-            arrived = range(heard_by(t - 1, self.rules) + 1, heard_by(t, self.rules) + 1)
             for agent, queue in zip(self.agents, self.queues, strict=True):
-                for then in arrived if agent.update else ():
-                    arm, reward = outcome(queue, then)
-                    if agent.update and then > agent.arms.born[arm]:
-                        agent.update(int(arm), int(reward))
+                if agent.update:
+                    for then in range(heard_by(t - 1, self.rules) + 1, heard_by(t, self.rules) + 1):
+                        arm, reward = outcome(queue, then)
+                        if then > agent.arms.born[arm]:
+                            agent.update(int(arm), int(reward))
 
 
 def played(
@@ -188,29 +167,27 @@ def played(
 
     def finish(batch: Batch) -> Batch:
         nonlocal done
-        stretch = 64 if batch.agents else ARM_VISITS_IN_A_STRETCH // batch.arms.size
-        while not stop.is_set() and (rounds := batch.play(stretch)):
+        stretch = 64 if batch.agents else 1 + ARM_VISITS_IN_A_STRETCH // batch.arms.size
+        while batch.done < batch.last_round and not stop.is_set():
+            rounds = batch.play(stretch)
             with lock:
                 done += rounds * len(batch.runs)
                 progress(label, done, total)
         return batch
 
-    pending: deque[Future[Batch] | Batch] = deque()
-
-    def oldest() -> Batch:
-        waiting = pending.popleft()
-        return finish(waiting) if isinstance(waiting, Batch) else waiting.result()
-
-    jobs = min(jobs or core_count(), core_count())
+    pending: deque[Callable[[], Batch]] = deque()
+    jobs, compiled = min(jobs or core_count(), core_count()), None
     with ThreadPoolExecutor(jobs) as threads:
         try:
             for batch in batches:
-                batch.play(0)  # Compiles on this thread, which Ctrl-C can interrupt.
+                if batch.policy is not compiled:
+                    batch.play(0)  # Compiles on this thread, which Ctrl-C can interrupt.
+                    compiled = batch.policy
                 # A user's code need not be safe on several threads, so it stays on this one.
-                pending.append(batch if batch.policy.plugin else threads.submit(finish, batch))
+                job = partial(finish, batch)
+                pending.append(job if batch.policy.plugin else threads.submit(job).result)
                 if len(pending) > 4 * jobs:
-                    yield oldest()
-            while pending:
-                yield oldest()
+                    yield pending.popleft()()
+            yield from (job() for job in pending)
         finally:
             stop.set()

@@ -1,18 +1,16 @@
 """Policies on held-out users: settings are chosen on validation users, and scored on test users."""
 
-import inspect
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
-from rlsvdpp.bandits.plugins import look_up
 from rlsvdpp.bandits.population import LIKED, Population, Prior
 from rlsvdpp.bandits.summary import margin
-from rlsvdpp.bandits.user_policies import USER_POLICIES, Plugin, Popular, Setting
+from rlsvdpp.bandits.user_policies import Plugin, Popular, Setting
 from rlsvdpp.config.bandit import BanditConfig
 from rlsvdpp.runtime.arrays import Array, Indices
 from rlsvdpp.runtime.machine import core_count
@@ -23,8 +21,7 @@ _NOISES = (0.2, 1.0, 5.0)
 _USERS_IN_A_BLOCK = 32
 
 
-@dataclass(frozen=True)
-class UserResult:
+class UserResult(Struct, frozen=True):
     policy: str
     reward: float
     reward_low: float
@@ -42,8 +39,7 @@ class UserResult:
     validation_reward: float
 
 
-@dataclass(frozen=True)
-class RewardPoint:
+class RewardPoint(Struct, frozen=True):
     policy: str
     round: int
     reward: float
@@ -51,27 +47,20 @@ class RewardPoint:
     reward_high: float
 
 
-def find_user_policy(name: str, plugins: Mapping[str, Any]) -> tuple[str, type[Popular]]:
-    name, code = look_up(name, USER_POLICIES, plugins)
-    if code is None:
-        return name, USER_POLICIES[name]
-    return name, type(name, (Plugin,), {"name": name, "code": inspect.unwrap(code)})
-
-
 def serve(
     world: Population,
     prior: Prior,
     users: Indices,
-    picks: int,
     jobs: int | None,
     policy: type[Popular],
     setting: Setting,
 ) -> Array:
     """Each user's likes so far after each pick, shape (users, picks)."""
+    picks = prior.picks
 
     def serve_block(first: int) -> Array:
         block = users[first : first + _USERS_IN_A_BLOCK]
-        player = policy(prior, len(block), picks, setting, random_stream(world.seed, block[0]))
+        player = policy(prior, len(block), setting, random_stream(world.seed, block[0]))
         answers, rows = world.answers[block][:, player.items].toarray(), np.arange(len(block))
         barred, likes = np.zeros(answers.shape, np.float32), np.zeros((len(block), picks), int)
         for pick in range(picks):
@@ -96,16 +85,15 @@ def compare(
     policies: Mapping[str, type[Popular]],
     jobs: int | None = None,
 ) -> tuple[list[UserResult], list[RewardPoint]]:
-    picks = settings.rounds
     chosen = _validated(world, settings, policies, jobs)
-    prior = world.prior(np.append(world.train, world.validation), picks, settings.pool)
-    test: Callable[..., Array] = cache(partial(serve, world, prior, world.test, picks, jobs))
+    prior = world.prior(np.append(world.train, world.validation), settings.rounds, settings.pool)
+    test: Callable[..., Array] = cache(partial(serve, world, prior, world.test, jobs))
     results, curves = [], []
     for name, policy in policies.items():
         (best, validated), likes = chosen[name], test(policy, chosen[name][0])
         exploring: tuple[Any, Any, Any] = (None, None, None)
         if best.exploration:
-            exploring = _mean((likes - test(policy, replace(best, exploration=0.0)))[:, -1])
+            exploring = _mean((likes - test(policy, Setting(0.0, best.noise)))[:, -1])
         reward, gain = _mean(likes[:, -1]), _mean((likes - test(Popular, Setting()))[:, -1])
         tuning = best.exploration, best.noise, validated
         results.append(UserResult(name, *reward, *gain, *exploring, *tuning))
@@ -124,9 +112,7 @@ def _validated(
 
     @cache
     def reward(name: str, setting: Setting) -> float:
-        likes = serve(
-            world, prior, world.validation, settings.rounds, jobs, policies[name], setting
-        )
+        likes = serve(world, prior, world.validation, jobs, policies[name], setting)
         return float(likes[:, -1].mean())
 
     chosen = {}

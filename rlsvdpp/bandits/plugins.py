@@ -67,14 +67,28 @@ def as_written(arms: Arms, run: Run, now: Round) -> int:
     return run.last
 
 
+class BadArmError(InputError):
+    """It words its own message, so that compiled code can raise it too."""
+
+    def __str__(self) -> str:
+        name, chosen, t, n_arms = self.args
+        shown = short_repr(chosen.tolist() if hasattr(chosen, "tolist") else chosen)
+        return (
+            f"The policy {name} chose {shown} in round {t:,}. "
+            f"It must return a whole number from 0 to {n_arms - 1}, one of the {n_arms:,} arms."
+        )
+
+
 class Agent:
     """One run of a plug-in in plain Python, which sees `arms` and cannot change them."""
 
     def __init__(self, name: str, code: Any, arms: Array, rng: np.random.Generator) -> None:
+        arms = arms.view()
+        arms.flags.writeable = False
         self.name, self.rng, self.arms = name, rng, arms.view(np.recarray)
-        self.arms.flags.writeable = False
-        # A record array would make a new view at each use of a field, which is slow.
-        vars(self.arms).update({field: self.arms[field] for field in arms.dtype.names or ()})
+        # A record array would make a new view at each use of a field, which is slow. Views of
+        # self.arms would form a cycle, and NumPy never frees those.
+        vars(self.arms).update({field: arms[field] for field in arms.dtype.names or ()})
         instance: Any = code() if inspect.isclass(code) else None
         self._choose = code if instance is None else instance.choose
         self.update: Callable[[int, int], None] | None = getattr(instance, "update", None)
@@ -82,13 +96,5 @@ class Agent:
     def choose(self, t: int) -> int:
         chosen = self._choose(self.arms, self.rng, t)
         if not isinstance(chosen, Integral) or not 0 <= int(chosen) < len(self.arms):
-            raise bad_arm(self.name, chosen, t, len(self.arms))
+            raise BadArmError(self.name, chosen, t, len(self.arms))
         return int(chosen)
-
-
-def bad_arm(name: str, chosen: Any, t: int, n_arms: int) -> InputError:
-    shown = short_repr(chosen.tolist() if hasattr(chosen, "tolist") else chosen)
-    return InputError(
-        f"The policy {name} chose {shown} in round {t:,}. "
-        f"It must return a whole number from 0 to {n_arms - 1}, one of the {n_arms:,} arms."
-    )

@@ -24,6 +24,7 @@ SIGNALS = np.array([[0, 0, 1, 1], [0, 1, 0, 0], [0, 0, 0, 1]], np.float32)
 
 _FEWEST_USERS = 20
 _MOST_VALIDATION_USERS = 1000
+_MOST_NEIGHBOURS = 20_000
 _LIKES_COVERED = 0.9
 _MOST_SIGNALS = 8192  # Their covariance takes 270 MB.
 
@@ -31,13 +32,12 @@ _MOST_SIGNALS = 8192  # Their covariance takes 270 MB.
 class Population:
     """A tenth of the users are new, and up to another tenth choose the settings."""
 
-    def __init__(self, ratings: Ratings, config: Config, progress: Progress) -> None:
-        ratings, self.seed, self.progress = ratings.without_repeats(), config.seed, progress
-        if ratings.n_users < _FEWEST_USERS or ratings.n_items < config.bandit.rounds:
+    def __init__(self, ratings: Ratings, config: Config, progress: Progress, name: str) -> None:
+        self.name, self.seed, self.progress = name, config.seed, progress
+        ratings = ratings.without_repeats()
+        if ratings.n_users < _FEWEST_USERS:
             raise InputError(
-                f"The new-user world needs {_FEWEST_USERS} users, and an item for each of its "
-                f"{config.bandit.rounds} picks (--T). The data has {ratings.n_users:,} users and "
-                f"{ratings.n_items:,} items."
+                f"Trying new users takes {_FEWEST_USERS} users, not {ratings.n_users}."
             )
         values, answers = ratings.values, np.full(len(ratings), LIKED, np.int8)
         self.threshold = None
@@ -78,6 +78,11 @@ class Population:
     def prior(self, users: Indices, picks: int, pool: int | None) -> "Prior":
         answers = self.answers[users]
         likes = (answers >= LIKED).sum(axis=0)
+        if len(likes) < picks:
+            raise InputError(
+                f"The new-user world needs an item for each of its {picks} picks (--T). "
+                f"The data has {len(likes):,}."
+            )
         if not likes.any():
             raise InputError("No training user liked anything. Lower --threshold.")
         order = np.argsort(-likes, kind="stable")
@@ -87,9 +92,8 @@ class Population:
             raise InputError(f"With this data and T, the pool is {picks} to {most:,} items.")
         covering = int(np.searchsorted(likes[order].cumsum(), _LIKES_COVERED * likes.sum())) + 1
         items = order[: pool or min(max(covering, 2 * picks), most)]
-        return Prior(
-            answers[:, items], items, len(order), signals, lambda: self.item_factors[items]
-        )
+        answers = answers[:, items]
+        return Prior(answers, items, picks, len(order), signals, lambda: self.item_factors)
 
 
 @dataclass(frozen=True)
@@ -98,10 +102,12 @@ class Prior:
 
     answers: sparse.csr_array
     items: Indices
+    picks: int
     n_catalogue: int
     signals: Array
     """The rows of SIGNALS that this data has."""
     factors: Callable[[], Floats]
+    """Of the whole catalogue."""
 
     @cached_property
     def observed(self) -> sparse.csr_array:
@@ -113,8 +119,9 @@ class Prior:
         return observed
 
     @cached_property
-    def answers_by_item(self) -> sparse.csr_array:
-        return self.answers.T.tocsr()
+    def neighbours(self) -> tuple[sparse.csr_array, sparse.csr_array]:
+        """Answers by item, and `observed`, of a capped sample: each new user meets all of it."""
+        return self.answers[:_MOST_NEIGHBOURS].T.tocsr(), self.observed[:_MOST_NEIGHBOURS]
 
     @cached_property
     def means(self) -> Floats:
@@ -145,7 +152,8 @@ class Prior:
         users' likes, projected on these, give θ's covariance, which is then whitened.
         """
         size, popularity = len(self.items), self.popularity
-        raw = np.column_stack([self.factors() * popularity[:, None], popularity, popularity**0.5])
+        factors = self.factors()[self.items]
+        raw = np.column_stack([factors * popularity[:, None], popularity, popularity**0.5])
         basis, lengths, _ = np.linalg.svd(raw, full_matrices=False)
         basis = basis[:, lengths > 1e-9 * lengths[0]]
         tastes = self.observed[:, :size] @ basis - popularity @ basis

@@ -2,11 +2,10 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from reprlib import repr as short_repr
 
 import numpy as np
-from msgspec import structs
+from msgspec import Struct, structs
 
 from rlsvdpp.bandits.arms import ArmSource
 from rlsvdpp.bandits.choosing import Policy
@@ -16,16 +15,14 @@ from rlsvdpp.bandits.simulation import batches
 from rlsvdpp.bandits.summary import student_quantile
 from rlsvdpp.bandits.worlds import Rows
 from rlsvdpp.config import Config
-from rlsvdpp.runtime.arrays import Floats
+from rlsvdpp.config.bandit import ONE_ITEM
 from rlsvdpp.runtime.errors import InputError
 from rlsvdpp.runtime.progress import Progress, silent
 
-ONE_ITEM = "item:"
 _RERUNS = 50
 
 
-@dataclass(frozen=True)
-class Estimate:
+class Estimate(Struct, frozen=True):
     """Clicks for each impression, with a 95% interval. A replay that kept no row has none."""
 
     policy: str
@@ -48,12 +45,9 @@ class Evidence:
     """A log whose propensities are checked, as sums by item and as rows to replay."""
 
     def __init__(self, log: Log, config: Config) -> None:
-        if log.items is None or log.clicked is None:
-            raise InputError(
-                f"{log.name} holds counts. Give a log, with a row for each impression."
-            )
         if not len(log.items):
-            raise InputError(f"{log.name} has no impressions.")
+            problem = "holds counts" if log.impressions.any() else "has no impressions"
+            raise InputError(f"{log.name} {problem}. Give a log, with a row for each impression.")
         if (log.propensities is None) != config.bandit.uniform:
             raise InputError(
                 f"{log.name} has propensities. Leave out --uniform, or set "
@@ -140,7 +134,7 @@ class Evidence:
         self._require_shown(policy.name, log.ids)
         keys = log.stream(config.seed, "replay").integers(2**64, size=(1, 2), dtype=np.uint64)
         marks = np.array([len(self.rows.items) + 1])
-        batch = Batch(policy, config.bandit, self.rows, len(log.ids), keys, marks)
+        batch = Batch(policy, policy.rules(config.bandit), self.rows, len(log.ids), keys, marks)
         [batch] = played([batch], label, int(self.expected), progress, 1)
         kept, warning = batch.done, None
         if kept < self.expected / 2 - 10:
@@ -153,9 +147,9 @@ class Evidence:
         # A learner's rounds are not independent. Runs on the log's own click rates give its spread.
         source = ArmSource("", len(log.ids), self.click_weight / self.weight)
         settings = structs.replace(config.bandit, T=kept, drift=0.0, lifetime=None)
-        reruns = batches(structs.replace(config, bandit=settings), source, [policy], _RERUNS)
+        reruns = batches(config.seed, settings, source, policy, _RERUNS)
         done = played(reruns, label, kept * _RERUNS, progress, jobs)
-        rates: Floats = np.concatenate([rerun.coins["accepted"].sum(1) for rerun in done]) / kept
+        rates = np.concatenate([rerun.world.coins["accepted"].sum(1) for rerun in done]) / kept
         rows = rates.mean() * (1 - rates.mean()) / rates.var(ddof=1) if np.ptp(rates) else kept
         value = int(batch.runs["clicks"][0]) / kept
         low, high = wilson(value, float(rows), student_quantile(_RERUNS - 1))

@@ -1,21 +1,24 @@
 """Many seeded runs of several policies on arms whose probabilities are known."""
 
 import math
+from collections import namedtuple
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from types import SimpleNamespace
+from itertools import chain
 
 import numpy as np
+from msgspec import Struct
 
 from rlsvdpp.bandits.arms import ArmSource
 from rlsvdpp.bandits.choosing import Policy
 from rlsvdpp.bandits.loop import ARM_VISITS_IN_A_STRETCH, Batch, played
 from rlsvdpp.bandits.plugins import as_written
-from rlsvdpp.bandits.state import ARM, STEP, round_at
+from rlsvdpp.bandits.state import ARM, STEP, Arm, round_at
 from rlsvdpp.bandits.summary import Summary, lai_robbins_slope
 from rlsvdpp.bandits.worlds import coins_of
 from rlsvdpp.config import Config
+from rlsvdpp.config.bandit import BanditConfig
 from rlsvdpp.runtime.arrays import Array, Indices
 from rlsvdpp.runtime.progress import Progress, silent
 from rlsvdpp.runtime.seeds import random_stream
@@ -24,10 +27,10 @@ _CURVE_POINTS = 100
 _ARMS_IN_A_BATCH = 2560  # Small enough to stay in a core's own cache.
 _QUEUED_IN_A_BATCH = 2**22
 _STEPS_IN_A_TRACE_BLOCK = 2**15
+_Arm = namedtuple("_Arm", ARM.names or ())  # type: ignore[misc]
 
 
-@dataclass(frozen=True)
-class Result:
+class Result(Struct, frozen=True):
     policy: str
     regret: float
     regret_low: float | None
@@ -36,8 +39,7 @@ class Result:
     best_arm_rate: float
 
 
-@dataclass(frozen=True)
-class RegretPoint:
+class RegretPoint(Struct, frozen=True):
     policy: str
     round: int
     regret: float
@@ -45,8 +47,7 @@ class RegretPoint:
     regret_high: float | None
 
 
-@dataclass(frozen=True)
-class ArmResult:
+class ArmResult(Struct, frozen=True):
     """An arm at the end of a run. Its counts include those of the arms that it replaced."""
 
     policy: str
@@ -68,8 +69,6 @@ class Simulation:
     curves: list[RegretPoint]
     """At most 200 rounds for each policy."""
     first_run: list[ArmResult]
-    arm_names: list[str]
-    """The first run's arms."""
     lai_robbins_slope: float | None
     """The asymptote is this × ln t. It exists only for arms that are fixed."""
 
@@ -78,7 +77,7 @@ class Simulation:
         settings = self.config.bandit
         rounds = min(_STEPS_IN_A_TRACE_BLOCK, ARM_VISITS_IN_A_STRETCH // settings.n_arms)
         for policy in self.policies:
-            batch = next(batches(self.config, self.source, [policy], runs=1))
+            batch = next(batches(self.config.seed, settings, self.source, policy, runs=1))
             while (start := batch.done) < settings.rounds:
                 steps = np.empty(rounds, STEP)
                 yield policy.name, start + 1, steps[: batch.play(rounds, steps)]
@@ -99,7 +98,7 @@ def simulate(
     summaries = {policy.name: Summary(len(marks)) for policy in policies}
     first_run: list[ArmResult] = []
     total = settings.rounds * settings.n_runs * len(policies)
-    waiting = batches(config, source, policies, settings.n_runs)
+    waiting = chain(*(batches(config.seed, settings, source, p, settings.n_runs) for p in policies))
     for batch in played(waiting, "Simulating", total, progress, jobs):
         summary = summaries[batch.policy.name]
         if summary.runs == 0:
@@ -116,7 +115,7 @@ def simulate(
     ]
     fixed = source.pool if source.is_fixed and not (settings.drift or settings.lifetime) else None
     slope = None if fixed is None else lai_robbins_slope(fixed)
-    return Simulation(config, source, policies, results, curves, first_run, names, slope)
+    return Simulation(config, source, policies, results, curves, first_run, slope)
 
 
 @lru_cache(1)
@@ -127,31 +126,28 @@ def _marks(rounds: int) -> Indices:
 
 
 def batches(
-    config: Config, source: ArmSource, policies: Sequence[Policy], runs: int
+    seed: int, settings: BanditConfig, source: ArmSource, policy: Policy, runs: int
 ) -> Iterator[Batch]:
     """Every policy gets the same arms and keys. Sizes ignore the cores, so sums keep one order."""
     # A stream's name is part of its seed: another name would change every result.
-    arm_stream, key_stream = (random_stream(config.seed, name) for name in ("arms", "luck"))
-    settings, marks = config.bandit, _marks(config.bandit.rounds)
-    room = _QUEUED_IN_A_BATCH // (settings.batch + settings.delay + settings.window)
-    size = max(1, min(_ARMS_IN_A_BATCH // source.n_arms, runs // 16, room))
+    arm_stream, key_stream = (random_stream(seed, name) for name in ("arms", "luck"))
+    rules, marks = policy.rules(settings), _marks(settings.rounds)
+    room = _QUEUED_IN_A_BATCH // min(rules.lag, settings.rounds)
+    # Plug-ins run on one thread, so their runs need not be shared out.
+    share = runs if policy.choose is as_written else 1 if policy.plugin else runs // 16
+    size = max(1, min(_ARMS_IN_A_BATCH // source.n_arms, share, room))
     for first in range(0, runs, size):
         count = min(size, runs - first)
-        probabilities = source.draw(arm_stream, count)[0]
+        world = coins_of(source.draw(arm_stream, count)[0], settings, source.pool)
         keys = key_stream.integers(2**64, size=(count, 2), dtype=np.uint64)
-        for policy in policies:
-            # A compiled plug-in has one generator, and so one run, in a batch.
-            step = 1 if policy.plugin and policy.choose is not as_written else count
-            for part in (slice(k, k + step) for k in range(0, count, step)):
-                world = coins_of(probabilities[part], settings, source.pool)
-                yield Batch(policy, settings, world, source.n_arms, keys[part], marks)
+        yield Batch(policy, rules, world, source.n_arms, keys, marks)
 
 
 def _arm_results(batch: Batch, names: list[str], titles: dict[str, str]) -> Iterator[ArmResult]:
     policy, end = batch.policy, round_at(batch.done, batch.rules)
-    arms, coins = batch.arms[0].tolist(), batch.coins[0].tolist()
-    for name, fields, (probability, _, offered, accepted) in zip(names, arms, coins, strict=True):
-        arm = SimpleNamespace(**dict(zip(ARM.names or (), fields, strict=True)))
+    arms: Iterator[Arm] = map(_Arm._make, batch.arms[0].tolist())
+    coins = batch.world.coins[0].tolist()
+    for name, arm, (probability, _, offered, accepted) in zip(names, arms, coins, strict=True):
         estimate, bonus = arm.estimate if arm.pulls else None, policy.bonus(arm, end)
         shown = bonus if math.isfinite(bonus) else None
         yield ArmResult(

@@ -77,6 +77,11 @@ class Rules(NamedTuple):
     batch: int
     delay: int
 
+    @property
+    def lag(self) -> int:
+        """How many rounds an outcome must be kept."""
+        return self.batch + self.delay + self.window
+
 
 def inlined(function: Function) -> Function:
     """A plain Python function that kernels may call, and into which it is then compiled."""

@@ -39,14 +39,15 @@ class Summary:
         self.squares = np.zeros(n_marks)
 
     def add(self, batch: Batch) -> None:
-        count = len(batch.runs)
-        shift = batch.regrets.mean(axis=1) - self.regret
-        share = count / (self.runs + count)
-        self.squares += batch.regrets.var(axis=1) * count + shift**2 * self.runs * share
+        count, coins = len(batch.runs), batch.world.coins
+        mean = batch.regrets.sum(axis=1) / count
+        variance = ((batch.regrets - mean[:, None]) ** 2).sum(axis=1) / count
+        shift, share = mean - self.regret, count / (self.runs + count)
+        self.squares += variance * count + shift**2 * self.runs * share
         self.regret += shift * share
         self.runs += count
-        self.wins += int(batch.coins["accepted"].sum())
-        best_now = batch.coins["offered"][batch.coins["gap"] == 0]
+        self.wins += int(coins["accepted"].sum())
+        best_now = coins["offered"][coins["gap"] == 0]
         self.best_offers += int(batch.runs["best_offers"].sum() + best_now.sum())
 
     def regret_at(self, mark: int) -> tuple[float, float | None, float | None]:

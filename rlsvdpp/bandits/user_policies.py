@@ -1,18 +1,19 @@
 """Policies for new users. Each serves a block of B users at once, from a pool of N items."""
 
-from dataclasses import dataclass
-from typing import Any, ClassVar
+import inspect
+from collections.abc import Mapping
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
-from rlsvdpp.bandits.plugins import Agent
+from rlsvdpp.bandits.plugins import Agent, look_up
 from rlsvdpp.bandits.population import LIKED, Prior
 from rlsvdpp.runtime.arrays import Array, Indices
 from rlsvdpp.runtime.errors import InputError
 
 
-@dataclass(frozen=True)
-class Setting:
+class Setting(NamedTuple):
     exploration: float | None = None
     """α, in standard deviations of the posterior."""
     noise: float | None = None
@@ -24,15 +25,13 @@ class Popular:
     explorations: ClassVar[tuple[float, ...]] = ()
     """Those that validation users choose from."""
 
-    def __init__(
-        self, prior: Prior, users: int, picks: int, setting: Setting, rng: np.random.Generator
-    ) -> None:
+    def __init__(self, prior: Prior, users: int, setting: Setting, rng: Generator) -> None:
         self.prior, self.items, self.rows, self.rng = prior, prior.items, np.arange(users), rng
         self.alpha, self.noise = setting.exploration or 0, (setting.noise or 1) * prior.variance
         self.mean: Array = np.tile(prior.popularity.astype(np.float32), (users, 1))
-        self.start(picks)
+        self.start()
 
-    def start(self, picks: int) -> None:
+    def start(self) -> None:
         pass
 
     def scores(self) -> Array:
@@ -44,9 +43,13 @@ class Popular:
 
 
 class Random(Popular):
-    def start(self, picks: int) -> None:
-        self.items = np.arange(self.prior.n_catalogue)
-        self.mean = self.rng.random((len(self.rows), len(self.items)))
+    def start(self) -> None:
+        """It picks from the whole catalogue, but holds only the items that it will show."""
+        size, picks = self.prior.n_catalogue, self.prior.picks
+        drawn = [self.rng.choice(size, picks, replace=False) for _ in self.rows]
+        self.items, places = np.unique(drawn, return_inverse=True)
+        self.mean = np.zeros((len(self.rows), len(self.items)), np.float32)
+        self.mean[self.rows[:, None], places] = np.arange(picks, 0, -1)
 
 
 class _Bayesian(Popular):
@@ -69,7 +72,7 @@ class LinUcb(_Bayesian):
 
     explorations = (0.1, 0.3, 1.0)
 
-    def start(self, picks: int) -> None:
+    def start(self) -> None:
         self.x, users = self.prior.features, len(self.rows)
         self.root = np.tile(np.eye(self.x.shape[1]), (users, 1, 1))  # P = root · rootᵀ
         self.variance = np.tile((self.x**2).sum(axis=1), (users, 1))
@@ -97,8 +100,8 @@ class GaussianPosterior(_Bayesian):
 
     explorations: ClassVar[tuple[float, ...]] = (0.0, 0.3)
 
-    def start(self, picks: int) -> None:
-        (users, size), most = self.mean.shape, picks * len(self.prior.signals)
+    def start(self) -> None:
+        (users, size), most = self.mean.shape, self.prior.picks * len(self.prior.signals)
         self.variance = np.tile(self.prior.covariance.diagonal()[:size], (users, 1))
         self.count = 0
         self.observed = np.zeros((users, most), np.int64)
@@ -134,9 +137,9 @@ class LocalGaussian(GaussianPosterior):
     _PLACES = np.array([0, 0.6, 0.9, 1.1], np.float32)  # Of the four answers, on one line.
     _PICKS_BETWEEN_LOOKS = 4
 
-    def start(self, picks: int) -> None:
-        super().start(picks)
-        self.distances = np.zeros((len(self.rows), self.prior.answers.shape[0]), np.float32)
+    def start(self) -> None:
+        super().start()
+        self.distances = np.zeros((len(self.rows), self.prior.neighbours[0].shape[1]), np.float32)
         self.errors = np.zeros_like(self.mean)
 
     def scores(self) -> Array:
@@ -145,16 +148,17 @@ class LocalGaussian(GaussianPosterior):
     def learn(self, shown: Indices, answers: Array) -> None:
         super().learn(shown, answers)
         prior, size, k = self.prior, len(self.items), self.count
-        known = prior.answers_by_item[shown].tocoo()
+        by_item, observed = prior.neighbours
+        known = by_item[shown].tocoo()
         own = self._PLACES[answers[known.row]]  # Its distance from "unrated" is common to all.
         self.distances[known.row, known.col] += abs(self._PLACES[known.data] - own) - own
         if k % (self._PICKS_BETWEEN_LOOKS * len(prior.signals)) == 0:
             excess = self.distances - self.distances.min(axis=1, keepdims=True)
             weights = np.exp(-excess.clip(max=50))  # Smaller ones would be denormal, and slow.
-            shift = weights @ prior.observed / weights.sum(axis=1, keepdims=True) - prior.means
+            shift = weights @ observed / weights.sum(axis=1, keepdims=True) - prior.means
             seen = np.take_along_axis(shift, self.observed[:, :k], 1).astype(np.float32)
             explained = np.vecmat(np.matvec(self.inverse[:, :k, :k], seen), self.covariances[:, :k])
-            self.errors = shift[:, :size].astype(np.float32) - explained
+            self.errors = shift[:, :size].astype(np.float32, order="C") - explained
 
 
 class Plugin(Popular):
@@ -163,7 +167,7 @@ class Plugin(Popular):
     name: ClassVar[str]
     code: ClassVar[Any]
 
-    def start(self, picks: int) -> None:
+    def start(self) -> None:
         features = self.prior.features
         fields = [(name, float) for name in ("pulls", "wins", "estimate", "popularity")]
         self.arms = np.zeros(self.mean.shape, [*fields, ("features", "f4", features.shape[1:])])
@@ -198,3 +202,10 @@ USER_POLICIES: dict[str, type[Popular]] = {
     "popular": Popular,
     "random": Random,
 }
+
+
+def find_user_policy(name: str, plugins: Mapping[str, Any]) -> tuple[str, type[Popular]]:
+    name, code = look_up(name, USER_POLICIES, plugins)
+    if code is None:
+        return name, USER_POLICIES[name]
+    return name, type(name, (Plugin,), {"name": name, "code": inspect.unwrap(code)})

@@ -9,8 +9,7 @@ import typer
 from typer.core import TyperCommand
 
 from rlsvdpp import __version__
-from rlsvdpp.cli.bandit_logs import bandit_next, bandit_replay
-from rlsvdpp.cli.bandit_sim import bandit_sim
+from rlsvdpp.cli.bandits import bandit_next, bandit_replay, bandit_sim
 from rlsvdpp.cli.download import download
 from rlsvdpp.cli.experiments import evaluate, runs, split, sweep
 from rlsvdpp.cli.streams import guard_streams

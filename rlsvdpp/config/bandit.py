@@ -2,26 +2,31 @@
 
 from typing import Annotated, Literal
 
-from msgspec import Meta
+from msgspec import Meta, structs
 
 from rlsvdpp.config.section import Section
 
-MAX_ROUNDS = 1_000_000_000
 MAX_ARMS = 100_000
-MAX_RUNS = 10_000_000
 MAX_LAG = 1_000_000
 MAX_PICKS = 200
+ONE_ITEM = "item:"
 
 Probability = Annotated[float, Meta(ge=0, le=1)]
 
 
+def policy_names(given: list[str] | None) -> list[str] | None:
+    """Each text may list several, but an item's id keeps its commas."""
+    lists = [[text] if text.startswith(ONE_ITEM) else text.split(",") for text in given or []]
+    return [name.strip() for names in lists for name in names if name.strip()] if given else None
+
+
 class BanditConfig(Section, frozen=True):
     world: Literal["arms", "users"] = "arms"
-    T: Annotated[int, Meta(ge=1, le=MAX_ROUNDS)] | None = None
+    T: Annotated[int, Meta(ge=1, le=1_000_000_000)] | None = None
     """None means 1,000 rounds, or 40 picks for each new user."""
     N: Annotated[int, Meta(ge=1, le=MAX_ARMS)] | None = None
     """None means as many as `probs` lists, or else 10."""
-    runs: Annotated[int, Meta(ge=1, le=MAX_RUNS)] | None = None
+    runs: Annotated[int, Meta(ge=1, le=10_000_000)] | None = None
     """None means 1,000, falling to 10 as T × N grows from a million to a hundred million."""
     policy: tuple[str, ...] | None = None
     """None means the command's own list."""
@@ -76,6 +81,11 @@ class BanditConfig(Section, frozen=True):
                 )
         elif self.pool is not None and self.pool < self.n_arms:
             raise ValueError(f"a pool of {self.pool} items cannot fill N = {self.n_arms} arms")
+
+    def changed(self) -> set[str]:
+        """The keys that differ from their defaults."""
+        usual = structs.asdict(BanditConfig())
+        return {key for key, value in usual.items() if getattr(self, key) != value}
 
     @property
     def rounds(self) -> int:

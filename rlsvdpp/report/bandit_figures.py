@@ -1,9 +1,9 @@
-"""Curves with their intervals, each arm's estimate and bound, and a log's estimates."""
+"""Curves with their intervals, and each arm's estimate and bound."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import cycle
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -15,13 +15,14 @@ from rlsvdpp.report.output import Row
 from rlsvdpp.report.text import terminal_text
 from rlsvdpp.report.wording import setting
 
-if TYPE_CHECKING:
-    from rlsvdpp.bandits.replay import Estimate
 
-
-def _draw_curves(axes: Axes, rows: Sequence[Row], x: str, y: str, marker: str = "") -> None:
-    """A line and a band for each policy."""
-    styles = cycle(["-", "--", "-.", ":"])  # So that no line hides another.
+@contextmanager
+def _curves(
+    path: Path, title: str, rows: Sequence[Row], x: str, y: str, marker: str = ""
+) -> Iterator[Axes]:
+    """A line and a band for each policy, saved once the caller has added to them."""
+    figure = new_figure(terminal_text(title), 6.5, 4.5)
+    axes, styles = figure.subplots(), cycle(["-", "--", "-.", ":"])  # No line hides another.
     for policy in dict.fromkeys(row["policy"] for row in rows):
         own = [row for row in rows if row["policy"] == policy]
         along, mean, low, high = (
@@ -31,32 +32,28 @@ def _draw_curves(axes: Axes, rows: Sequence[Row], x: str, y: str, marker: str = 
         axes.fill_between(along, low, high, color=line.get_color(), alpha=0.25, linewidth=0)
     axes.set(xlabel=x.capitalize(), ylabel=y.capitalize())
     axes.grid(alpha=0.3)
+    yield axes
+    axes.legend()
+    save_figure(figure, path)
 
 
 def draw_simulation(simulation: Simulation, folder: Path) -> None:
-    settings = simulation.config.bandit
-    sizes = [
-        f"N = {simulation.source.n_arms:,}",
-        f"{settings.n_runs:,} runs",
-        *conditions(settings),
-    ]
+    settings, rows = simulation.config.bandit, rows_of(simulation.curves)
+    sizes = [f"N = {simulation.source.n_arms:,}", f"{settings.n_runs:,} runs"]
+    title = f"Mean regret with 95% bands ({', '.join(sizes + conditions(settings))})"
     # Random play grows in a straight line, which would flatten every other curve.
     learners = [result.regret for result in simulation.results if result.policy != "random"]
     for name in ("regret", "regret-log"):
-        figure = new_figure(f"Mean regret with 95% bands ({', '.join(sizes)})", 6.5, 4.5)
-        axes = figure.subplots()
-        _draw_curves(axes, rows_of(simulation.curves), "round", "regret")
-        top = axes.get_ylim()[1]  # Nearly equal arms can put the asymptote far above every curve.
-        if slope := simulation.lai_robbins_slope:
-            rounds = sorted({point.round for point in simulation.curves})
-            axes.plot(rounds, slope * np.log(rounds), "k--", label="Lai-Robbins asymptote")
-            top = min(axes.get_ylim()[1], 2 * top)
-        if name == "regret-log":
-            top = 1.2 * max(learners, default=0) or top
-            axes.set(xscale="log", xlabel="Round (logarithmic)")
-        axes.set_ylim(0, top)
-        axes.legend()
-        save_figure(figure, folder / f"{name}.png")
+        with _curves(folder / f"{name}.png", title, rows, "round", "regret") as axes:
+            top = axes.get_ylim()[1]  # Nearly equal arms can put the asymptote far above the rest.
+            if slope := simulation.lai_robbins_slope:
+                rounds = sorted({point.round for point in simulation.curves})
+                axes.plot(rounds, slope * np.log(rounds), "k--", label="Lai-Robbins asymptote")
+                top = min(axes.get_ylim()[1], 2 * top)
+            if name == "regret-log":
+                top = 1.2 * max(learners, default=0) or top
+                axes.set(xscale="log", xlabel="Round (logarithmic)")
+            axes.set_ylim(0, top)
     _draw_arms(simulation, folder)
 
 
@@ -81,12 +78,8 @@ def _draw_arms(simulation: Simulation, folder: Path) -> None:
 
 
 def draw_rewards(curves: Sequence[Row], title: str, folder: Path) -> None:
-    figure = new_figure(terminal_text(title), 6.5, 4.5)
-    axes = figure.subplots()
-    _draw_curves(axes, curves, "round", "reward")
-    axes.set(xlabel="Picks", ylabel="Likes so far, with 95% bands")
-    axes.legend()
-    save_figure(figure, folder / "reward.png")
+    with _curves(folder / "reward.png", title, curves, "round", "reward") as axes:
+        axes.set(xlabel="Picks", ylabel="Likes so far, with 95% bands")
 
 
 def draw_sweep(rows: Sequence[Row], keys: Sequence[str], folder: Path) -> None:
@@ -102,27 +95,10 @@ def draw_sweep(rows: Sequence[Row], keys: Sequence[str], folder: Path) -> None:
         }
         for row in rows
     ]
-    figure = new_figure(f"Mean {y} with 95% bands", 6.5, 4.5)
-    axes = figure.subplots()
-    _draw_curves(axes, sorted(lines, key=lambda line: line["x"]), "x", y, marker="o")
-    if numeric and max(values) >= 20 * (least := min(filter(None, values), default=np.inf)):
-        axes.set_xscale("symlog", linthresh=least)
+    lines.sort(key=lambda line: line["x"])
     labels = [terminal_text(f"{v:g}" if numeric else setting(v) or "none") for v in values]
-    axes.set_xticks(values if numeric else range(len(values)), labels, parse_math=False)
-    axes.set(xlabel=x)
-    axes.legend()
-    save_figure(figure, folder / "sweep.png")
-
-
-def draw_estimates(estimates: Sequence["Estimate"], title: str, folder: Path) -> None:
-    figure = new_figure(terminal_text(title), 6.5, 1.5 + 0.4 * len(estimates))
-    axes, places = figure.subplots(), range(len(estimates))
-    value, low, high = np.array([(e.value, e.value_low, e.value_high) for e in estimates], float).T
-    axes.hlines(places, low, high)
-    axes.plot(value, places, "o")
-    labels = [terminal_text(f"{arm_label(e.policy)} ({e.estimator})") for e in estimates]
-    axes.set_yticks(places, labels, parse_math=False)
-    # One interval that spans everything must not squeeze the others into a dot.
-    axes.set_xlim(0, min(1.05 * high.max(), 3 * np.nanmax([*value, high.min()])))
-    axes.set(xlabel="Click rate, with 95% intervals", ylim=(len(estimates) - 0.5, -0.5))
-    save_figure(figure, folder / "estimates.png")
+    with _curves(folder / "sweep.png", f"Mean {y} with 95% bands", lines, "x", y, "o") as axes:
+        if numeric and max(values) >= 20 * (least := min(filter(None, values), default=np.inf)):
+            axes.set_xscale("symlog", linthresh=least)
+        axes.set_xticks(values if numeric else range(len(values)), labels, parse_math=False)
+        axes.set(xlabel=x)

@@ -4,28 +4,23 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rlsvdpp.bandits.allocation import Allocation
 from rlsvdpp.bandits.logs import Log
 from rlsvdpp.bandits.replay import Estimate, wilson
-from rlsvdpp.report.bandit_tables import MAX_ARMS_SHOWN, arm_label, rows_of, span
+from rlsvdpp.report.bandit_tables import MAX_ARMS_SHOWN, arm_label, rows_of, shown, span
 from rlsvdpp.report.output import Report, Table
 from rlsvdpp.report.wording import listing
+from rlsvdpp.runtime.arrays import Floats, Indices
 from rlsvdpp.runtime.progress import counted
 
 
-def logged_estimate(log: Log) -> Estimate:
-    rows = int(log.impressions.sum())
-    rate = float(log.clicks.sum()) / rows
-    return Estimate("as logged", "mean", rate, *wilson(rate, rows), rows)
-
-
 def replay_report(log: Log, estimates: Sequence[Estimate], replayable: float) -> Report:
-    logged, clicks = logged_estimate(log), int(log.clicks.sum())
+    rows, clicks = int(log.impressions.sum()), int(log.clicks.sum())
+    logged = Estimate("as logged", "mean", clicks / rows, *wilson(clicks / rows, rows), rows)
     cells = [
         [
             arm_label(each.policy),
             each.estimator,
-            "-" if each.value is None else f"{each.value:.4f}",
+            shown(each.value, ".4f"),
             span(each.value_low, each.value_high, ".4f"),
             f"{each.effective_rows:,.0f}",
         ]
@@ -33,18 +28,16 @@ def replay_report(log: Log, estimates: Sequence[Estimate], replayable: float) ->
     ]
     remarks = [_verdict([logged, *estimates], clicks)]
     if any(each.estimator == "replay" for each in estimates):
-        remarks.append(
-            "A replay starts from nothing, and runs for as many rounds as it keeps rows."
-        )
-        if replayable * len(log.ids) < logged.effective_rows / 10:
+        remarks.append("A replay starts from nothing, and lasts a round for each row it keeps.")
+        if replayable * len(log.ids) < rows / 10:
             remarks.append(
-                "It keeps few because the smallest propensity is "
-                f"{replayable / logged.effective_rows:.2g}; bandit-next --floor raises that."
+                f"It keeps few because the smallest propensity is {replayable / rows:.2g}; "
+                "bandit-next --floor raises that."
             )
-    if log.times is None and any(each.estimator == "replay" for each in estimates):
-        remarks.append("The log has no times, so its rows were shuffled.")
+        if log.times is None:
+            remarks.append("The log has no times, so its rows were shuffled.")
     remarks += dict.fromkeys(f"{e.policy}: {e.warning}." for e in estimates if e.warning)
-    size = [(logged.effective_rows, "impression"), (len(log.ids), "item"), (clicks, "click")]
+    size = [(rows, "impression"), (len(log.ids), "item"), (clicks, "click")]
     title = f"{log.name}: {', '.join(counted(*each) for each in size)}"
     headings = ["Policy", "Estimator", "Click rate", "95% interval", "Effective rows"]
     details = {
@@ -52,9 +45,9 @@ def replay_report(log: Log, estimates: Sequence[Estimate], replayable: float) ->
         "items": len(log.ids),
         "clicks": clicks,
         "verdict": remarks[0],
+        "logged": rows_of([logged])[0],
     }
-    table = Table(title, headings, cells, 2, remarks)
-    return Report(rows_of(estimates), [table], {**details, "logged": vars(logged)})
+    return Report(rows_of(estimates), [Table(title, headings, cells, 2, remarks)], details)
 
 
 def _verdict(estimates: Sequence[Estimate], clicks: int) -> str:
@@ -71,10 +64,9 @@ def _verdict(estimates: Sequence[Estimate], clicks: int) -> str:
     return f"With {counted(clicks, 'click')}, {finding}".replace("as logged", "its own policy")
 
 
-def next_report(allocation: Allocation) -> Report:
-    log, shares = allocation.log, allocation.propensities
+def next_report(log: Log, policy: str, shares: Floats, items: Indices) -> Report:
     by_item = [{"item": i, "propensity": p} for i, p in zip(log.ids, shares.tolist(), strict=True)]
-    drawn = np.bincount(allocation.shown, minlength=len(shares))
+    drawn = np.bincount(items, minlength=len(shares))
     cells = [
         [
             log.ids[item],
@@ -87,10 +79,10 @@ def next_report(allocation: Allocation) -> Report:
     remarks = ["--format csv gives a row for each impression. With a click column, it is a log."]
     if len(cells) < len(shares):
         remarks.append(f"These are the first {len(cells)} of {len(shares):,} items.")
-    title = f"The next {counted(len(allocation.shown), 'impression')}, by {allocation.policy}"
+    title = f"The next {counted(len(items), 'impression')}, by {policy}"
     headings = ["Item", "Show", "Propensity", "Impressions so far", "Clicks so far"]
     return Report(
-        [by_item[item] for item in allocation.shown.tolist()],
+        [by_item[item] for item in items.tolist()],
         [Table(title, headings, cells, advice=remarks)],
-        {"data": {"name": log.name}, "policy": allocation.policy, "propensities": by_item},
+        {"data": {"name": log.name}, "policy": policy, "propensities": by_item},
     )

@@ -3,23 +3,27 @@
 import math
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from rlsvdpp.bandits.simulation import ArmResult, Result, Simulation
+from msgspec import Struct, structs
+
+from rlsvdpp.bandits.simulation import ArmResult, Simulation
 from rlsvdpp.config.bandit import BanditConfig
 from rlsvdpp.report.output import Report, Row, Table
 from rlsvdpp.report.text import csv_field
+from rlsvdpp.report.wording import listing, setting
 from rlsvdpp.runtime.files import atomic_write
 from rlsvdpp.runtime.progress import Progress, notes
 
 if TYPE_CHECKING:
     from rlsvdpp.bandits.new_users import UserResult
+    from rlsvdpp.bandits.population import Population
 
 MAX_ARMS_SHOWN = 30
 
 
-def rows_of(records: Iterable[Any]) -> list[Row]:
-    return [vars(record) for record in records]
+def rows_of(records: Iterable[Struct]) -> list[Row]:
+    return [structs.asdict(record) for record in records]
 
 
 def shown_arms(simulation: Simulation) -> list[ArmResult]:
@@ -35,15 +39,18 @@ def arm_label(item: str, title: str | None = None) -> str:
     return label if len(label) <= 30 else label[:29] + "…"
 
 
+def shown(value: float | None, form: str) -> str:
+    return "-" if value is None else format(value, form)
+
+
 def span(low: float | None, high: float | None, form: str) -> str:
     return "-" if low is None or high is None else f"{low:{form}} to {high:{form}}"
 
 
 def conditions(settings: BanditConfig) -> list[str]:
     """How the world differs from the plain one."""
-    plain = BanditConfig()
-    given = {key: getattr(settings, key) for key in ("batch", "delay", "drift", "lifetime")}
-    return [f"{key} {value:,.10g}" for key, value in given.items() if value != getattr(plain, key)]
+    keys = [key for key in ("batch", "delay", "drift", "lifetime") if key in settings.changed()]
+    return [f"{key} {getattr(settings, key):,.10g}" for key in keys]
 
 
 def bandit_report(simulation: Simulation) -> Report:
@@ -57,35 +64,26 @@ def bandit_report(simulation: Simulation) -> Report:
         "lai_robbins_slope": simulation.lai_robbins_slope,
         "first_run": rows_of(simulation.first_run),
     }
-    tables = [_run_table(simulation), policy_table(simulation.results, settings)]
+    tables = [_run_table(simulation), _policy_table(simulation)]
     return Report(rows_of(simulation.results), tables, details)
 
 
-def _share(value: float | None) -> str:
-    return "-" if value is None else f"{value:.3f}"
-
-
 def _run_table(simulation: Simulation) -> Table:
-    settings, arms, size = (
-        simulation.config.bandit,
-        shown_arms(simulation),
-        simulation.source.n_arms,
-    )
+    settings, size = simulation.config.bandit, simulation.source.n_arms
+    arms = shown_arms(simulation)
     accepted = sum(arm.accepted for arm in simulation.first_run[:size])
     remarks = [
         f"Total accepted: {accepted:,} of {settings.rounds:,}.",
         f"Arms: {simulation.source.description}.",
     ]
     if settings.drift or settings.lifetime:
-        remarks.append(
-            "Arms changed: probabilities are the last ones, and offers are over all rounds."
-        )
+        remarks.append("Arms changed: probabilities are the last ones; offers are over all rounds.")
     if len(arms) < size:
         remarks.append(f"These {len(arms)} were offered most; --format json has every arm.")
     cells = [
         [
             arm_label(arm.arm, arm.title),
-            *map(_share, (arm.probability, arm.estimate, arm.bonus)),
+            *(shown(value, ".3f") for value in (arm.probability, arm.estimate, arm.bonus)),
             f"{arm.offered:,}",
         ]
         for arm in arms
@@ -96,7 +94,8 @@ def _run_table(simulation: Simulation) -> Table:
     return Table(title, headings, cells, notes=remarks)
 
 
-def policy_table(results: Sequence[Result], settings: BanditConfig) -> Table:
+def _policy_table(simulation: Simulation) -> Table:
+    settings = simulation.config.bandit
     cells = [
         [
             result.policy,
@@ -105,7 +104,7 @@ def policy_table(results: Sequence[Result], settings: BanditConfig) -> Table:
             f"{result.reward:,.1f}",
             f"{result.best_arm_rate:.1%}",
         ]
-        for result in results
+        for result in simulation.results
     ]
     runs = settings.n_runs
     title = f"Mean of {runs:,} runs" if runs > 1 else "That run, for each policy"
@@ -117,14 +116,14 @@ def policy_table(results: Sequence[Result], settings: BanditConfig) -> Table:
     )
 
 
-def user_table(results: Sequence["UserResult"], title: str) -> Table:
+def user_report(world: "Population", picks: int, results: Sequence["UserResult"]) -> Report:
     cells = [
         [
             result.policy,
             f"{result.reward:.2f} ± {result.reward_high - result.reward:.2f}",
             _gain(result.gain, result.gain_high) if result.policy != "popular" else "-",
             _gain(result.exploring, result.exploring_high),
-            *("-" if v is None else f"{v:g}" for v in (result.exploration, result.noise)),
+            *(shown(value, "g") for value in (result.exploration, result.noise)),
         ]
         for result in results
     ]
@@ -134,15 +133,41 @@ def user_table(results: Sequence["UserResult"], title: str) -> Table:
         "α and the noise are as set, or else the best on validation users.",
     ]
     headings = ["Policy", "Reward", "Over popular", "From exploring", "α", "Noise"]
-    return Table(title, headings, cells, notes=remarks)
+    title = f"{len(world.test):,} new users of {world.name}, {picks} picks each"
+    details = {
+        "data": {"name": world.name},
+        "T": picks,
+        "seed": world.seed,
+        "users": {part: len(getattr(world, part)) for part in ("train", "validation", "test")},
+        "threshold": world.threshold,
+    }
+    return Report(rows_of(results), [Table(title, headings, cells, notes=remarks)], details)
 
 
 def _gain(mean: float | None, high: float | None) -> str:
     return "-" if mean is None or high is None else f"{mean:+.2f} ± {high - mean:.2f}"
 
 
+def sweep_report(parts: Sequence[tuple[Row, Sequence[Row], Table]]) -> Report:
+    """From each simulation's values of the grid, its results, and their table."""
+    rows: list[Row] = []
+    cells: list[list[str]] = []
+    for given, results, table in parts:
+        rows += [{**given, **row} for row in results]
+        values = [f"{v:g}" if isinstance(v, float) else setting(v) or "-" for v in given.values()]
+        cells += [[*values, *line] for line in table.rows]
+    names = [key.removeprefix("bandit.") for key in given]
+    headings, remarks = [*names, *table.headings], [*table.notes]
+    if "validation_reward" in rows[0]:
+        cells = [[*c, f"{r['validation_reward']:.2f}"] for c, r in zip(cells, rows, strict=True)]
+        headings.append("Validation")
+        remarks.append("Choose by the reward on validation users; the others are of test users.")
+    table = Table(f"A sweep over {listing(names)}", headings, cells, len(names) + 1, remarks)
+    return Report(rows, [table], {"grid": list(given)})
+
+
 def write_trace(simulation: Simulation, path: Path, progress: Progress) -> None:
-    names = [csv_field(name) for name in simulation.arm_names]
+    names = [csv_field(arm.arm) for arm in simulation.first_run[: simulation.source.n_arms]]
     with atomic_write(path) as stream:
         stream.write(b"policy,round,arm,estimate,bonus,reward,regret\n")
         for policy, first, steps in simulation.trace(progress):
