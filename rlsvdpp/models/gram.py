@@ -45,7 +45,7 @@ def gram_inverse(
 
     def count(first: int) -> None:
         starts = raters.indptr[first : first + _BLOCK + 1]
-        _count_pairs(starts, raters.indices, *rows, matrix[first : first + _BLOCK])
+        count_pairs(starts, raters.indices, *rows, matrix[first : first + _BLOCK])
         on_step(first, 2 * n_items)
 
     list(pool.map(count, range(0, n_items, _BLOCK)))
@@ -64,7 +64,8 @@ def ridge_inverse(gram: Array, l2: float) -> Array:
 
 
 @kernel
-def _count_pairs(firsts: Array, raters: Array, starts: Array, items: Array, gram: Array) -> None:
+def count_pairs(firsts: Array, raters: Array, starts: Array, items: Array, gram: Array) -> None:
+    """Rows of XᵀX, from their items' raters and each user's items."""
     for row, counts in enumerate(gram):
         counts[:] = 0
         for user in raters[firsts[row] : firsts[row + 1]]:

@@ -57,7 +57,7 @@ def memory_needed(n_ratings: int, n_users: int, n_items: int, config: "Bayes") -
     used = N_BIASES + _factor_count(n_ratings, n_users + n_items, config)
     n_numbers = -(-used // LANE) * LANE * (n_users + n_items)
     tied = min(n_items, MAX_ITEMS) if config.n_neighbours else 0
-    neighbours = 18.0 * tied**2 + 60.0 * tied * min(config.n_neighbours, tied)
+    neighbours = 10.0 * tied**2 + 60.0 * tied * min(config.n_neighbours, tied)
     return 200.0 * n_ratings + 4.0 * n_numbers * (10 + 3 * most_windows(n_numbers)) + neighbours
 
 

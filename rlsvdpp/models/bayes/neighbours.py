@@ -6,9 +6,10 @@ Sequels, remakes and small genres are too many and too narrow for a factor each.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy import sparse
 
 from rlsvdpp.datasets.ratings import Pairs, Ratings
+from rlsvdpp.models.gram import count_pairs, ridge_inverse
 from rlsvdpp.runtime.arrays import Array, Codes, Floats, Indices
 from rlsvdpp.runtime.compiled import kernel
 
@@ -22,16 +23,6 @@ _CLIP = 5.0
 """In standardised ratings: beyond any on a scale of stars, but it keeps outliers from spreading."""
 _TERM_PRIOR = 0.03
 """The share of the errors' standard deviation that one term is expected to explain."""
-
-
-@kernel
-def _count_pairs(starts: Indices, places: Codes, counts: Array) -> None:
-    """Count the users that two items share, in the upper triangle. A user's places must rise."""
-    for user in range(len(starts) - 1):
-        for row in range(starts[user], starts[user + 1]):
-            shared = counts[places[row]]
-            for other in range(np.uint64(row), np.uint64(starts[user + 1])):
-                shared[np.uint32(places[other])] += np.float32(1)
 
 
 @kernel
@@ -136,16 +127,11 @@ def _items_with_neighbours(train: Ratings) -> Indices:
 
 def _links(shared: Array) -> Array:
     """The partial correlations of being rated by the same users, as in EASE (Steck 2019)."""
-    # Rounding from float64 hides the last digits, which vary with the number of BLAS threads.
-    matrix = shared.astype(np.float64).T
-    matrix[np.diag_indices_from(matrix)] += _RIDGE
-    factor = lapack.dpotrf(matrix, lower=True, overwrite_a=True)[0]
-    links = lapack.dpotri(factor, lower=True, overwrite_c=True)[0].T.astype(np.float32)
-    del matrix, factor
+    links = ridge_inverse(shared.copy(), _RIDGE)
     scales = np.diag(links) ** -0.5
     links *= scales
     links *= -scales[:, None]
-    return links + links.T
+    return links
 
 
 def _choose(links: Array, factors: Array, count: int) -> tuple[Codes, Array]:
@@ -173,14 +159,13 @@ def find_neighbours(
     place_of[items] = np.arange(len(items))
     places = place_of[train.items]
     rows = np.flatnonzero(places >= 0)
-    rows = rows[np.argsort(train.users[rows].astype(np.int64) * len(items) + places[rows])]
     starts, places = np.searchsorted(train.users[rows], np.arange(train.n_users + 1)), places[rows]
-    shared = np.zeros((len(items), len(items)), np.float32)
-    _count_pairs(starts, places, shared)
+    shared = np.empty((len(items), len(items)), np.float32)
+    raters = sparse.csr_array((np.ones(len(rows), np.bool_), places, starts)).tocsc()
+    count_pairs(raters.indptr, raters.indices, starts, places.view(np.uint32), shared)
     nearest, ties = _choose(_links(shared), item_factors[items], min(count, len(items) - 1))
 
-    own = np.arange(len(items))[:, None]
-    support = shared[np.minimum(own, nearest), np.maximum(own, nearest)]
+    support = np.take_along_axis(shared, nearest, axis=1)
     rated = np.column_stack([errors[rows], values[rows]]).clip(-_CLIP, _CLIP).astype(np.float32)
     products = np.zeros(nearest.shape, np.float32)
     _sum_products(
