@@ -50,8 +50,7 @@ class Session:
         data = report.details.get("data") or "run"
         listed = data if isinstance(data, list) else [data]
         name = self.name or "+".join(d["name"] if isinstance(d, dict) else d for d in listed)
-        outcome = {"results": report.results, **report.details}
-        return record_run(self.work_dir, command, name, config, outcome)
+        return record_run(self.work_dir, command, name, config, report.document)
 
 
 def usual_work_dir() -> str:

@@ -19,9 +19,8 @@ class GuardedOutput(io.TextIOWrapper):
         by_line = stream.line_buffering or stream.write_through
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")
         super().__init__(stream.buffer, "utf-8", "backslashreplace", line_buffering=by_line)
-        self.original, self.inert = stream, inert and stream.isatty()
-        if self.inert:
-            self.rich_proxied_file = stream  # Where Rich writes its own styles.
+        self.original = stream  # It would close the buffer if it were collected.
+        self.inert = inert and stream.isatty()
 
     def write(self, text: str) -> int:
         with self._guard():

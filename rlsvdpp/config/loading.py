@@ -8,13 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-import yaml
 
 from rlsvdpp.config.checking import checked_config, flat_settings
 from rlsvdpp.config.data import DEMO
 from rlsvdpp.config.model_keys import nested
 from rlsvdpp.config.schema import Config
-from rlsvdpp.config.yaml_text import MAX_BYTES, parse_yaml
 from rlsvdpp.runtime.errors import InputError, suggestion
 from rlsvdpp.runtime.files import user_path
 
@@ -61,6 +59,8 @@ def load_config(name: str | PathLike[str] | None, *overrides: Mapping[str, Any])
     """The named config (or the defaults) under `overrides`, of which later ones win."""
     settings: dict[str, Any] = {}
     if name is not None:
+        from rlsvdpp.config.yaml_text import MAX_BYTES, parse_yaml  # Many runs read no YAML.
+
         path = find_config(name)
         with path.open("rb") as stream:
             values = parse_yaml(stream.read(MAX_BYTES + 1), str(name))
@@ -91,8 +91,8 @@ def with_overrides(config: Config, overrides: Mapping[str, Any]) -> Config:
 def grid_variants(config: Config) -> list[Config]:
     """A config for each distinct combination of the grid's values."""
     grid, others = dict(config.grid), flat_settings(_plain(config) | {"grid": {}})
-    combinations = (dict(zip(grid, values, strict=True)) for values in product(*grid.values()))
-    return list(dict.fromkeys(checked_config(others | each) for each in combinations))
+    distinct = ({repr(value): value for value in values}.values() for values in grid.values())
+    return [checked_config(others | dict(zip(grid, c, strict=True))) for c in product(*distinct)]
 
 
 def _plain(config: Config) -> dict[str, Any]:
@@ -100,12 +100,7 @@ def _plain(config: Config) -> dict[str, Any]:
     return values | {"models": {}, "grid": dict(config.grid)} | nested(dict(config.models))
 
 
-class _Dumper(yaml.SafeDumper):
-    def ignore_aliases(self, data: Any) -> bool:
-        return True
-
-
 def config_yaml(config: Config) -> str:
-    return yaml.dump(
-        _plain(config), None, _Dumper, sort_keys=False, default_flow_style=None, allow_unicode=True
-    )
+    from rlsvdpp.config.yaml_text import yaml_text
+
+    return yaml_text(_plain(config))

@@ -1,6 +1,6 @@
 """The built-in models, one line each. A model's module is imported only when it is used."""
 
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import Any
 
 BASES = {
@@ -32,7 +32,5 @@ SHOWN_PARAMETERS = {"alpha": "α", "gamma": "γ"}
 
 
 def built_in_class(name: str, task: str | None = None) -> Any:
-    module, _, member = (BUILT_IN | FOR_RANKING if task == "ranking" else BUILT_IN)[name].partition(
-        ":"
-    )
-    return getattr(import_module(f"rlsvdpp.{module}"), member)
+    homes = BUILT_IN | FOR_RANKING if task == "ranking" else BUILT_IN
+    return resolve_name(f"rlsvdpp.{homes[name]}")

@@ -1,4 +1,4 @@
-"""Parsing YAML within limits."""
+"""Reading YAML within limits, and writing it."""
 
 from typing import Any
 
@@ -69,3 +69,14 @@ def parse_yaml(text: str | bytes, origin: str) -> Any:
         raise InputError(f"{origin} is not UTF-8 text: {error.reason}.") from error
     except (ValueError, KeyError, IndexError) as error:  # A value at odds with its !!tag.
         raise InputError(f"{origin}: not valid YAML: {error}.") from error
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+def yaml_text(values: Any) -> str:
+    return yaml.dump(
+        values, None, _Dumper, sort_keys=False, default_flow_style=None, allow_unicode=True
+    )

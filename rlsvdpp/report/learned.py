@@ -1,15 +1,13 @@
 """What the built-in corrections learned, as tables: the Q-table's cells, and a trace's weights."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
 from rlsvdpp.corrections.qtable import QTable, reward_table
 from rlsvdpp.corrections.trace import TraceWeights
 from rlsvdpp.corrections.trace_state import FEATURES, GAPS
-from rlsvdpp.report.output import Row, Table
+from rlsvdpp.report.output import Report, Row, Table
 from rlsvdpp.report.wording import decimals, setting, signed
 from rlsvdpp.runner.training import Trained
 from rlsvdpp.runtime.arrays import Floats
@@ -17,22 +15,16 @@ from rlsvdpp.runtime.arrays import Floats
 _ACTIONS_PER_TABLE = 7  # What 80 columns hold.
 
 
-@dataclass(frozen=True)
-class Learned:
-    rows: list[Row] = field(default_factory=list)
-    tables: list[Table] = field(default_factory=list)
-    summary: dict[str, Any] = field(default_factory=dict)
-
-
-def learned(model: Trained, title: str) -> Learned:
+def learned(model: Trained, title: str) -> Report:
+    """Its rows are the cells, and its details sum them up."""
     if isinstance(model.corrector, QTable):
         return _q_table(model, model.corrector, title)
     if isinstance(model.corrector, TraceWeights):
         return _trace_weights(model.corrector, title)
-    return Learned()
+    return Report([], [])
 
 
-def _q_table(model: Trained, q: QTable, title: str) -> Learned:
+def _q_table(model: Trained, q: QTable, title: str) -> Report:
     levels, params = q.levels, model.candidate.params
     rewards, visits = reward_table(model.base, levels)
     values, digits = q.values.reshape(rewards.shape), decimals(model.base.train.values.std())
@@ -53,7 +45,7 @@ def _q_table(model: Trained, q: QTable, title: str) -> Learned:
         *_grids(f"{title} mean reward", levels, rewards, digits, [key]),
         *_grids(f"{title} Q-table", levels, values, digits, notes),
     ]
-    return Learned(cells, tables, {"q_min": low, "q_max": high, "negative_cells": negative})
+    return Report(cells, tables, {"q_min": low, "q_max": high, "negative_cells": negative})
 
 
 def _grids(
@@ -72,7 +64,7 @@ def _grids(
         )
 
 
-def _trace_weights(trace: TraceWeights, title: str) -> Learned:
+def _trace_weights(trace: TraceWeights, title: str) -> Report:
     cells: list[Row] = [
         {"pause": GAPS[p], "feature": FEATURES[f], "weight": float(trace.weights[p, f])}
         for p, f in np.ndindex(trace.weights.shape)
@@ -84,4 +76,4 @@ def _trace_weights(trace: TraceWeights, title: str) -> Learned:
         by_signal[name] = by_signal.get(name, 0) + weights
     rows = [[name, *(f"{w:+.3f}" for w in weights)] for name, weights in by_signal.items()]
     note = "Columns: the time gap since the last rating. Past signals sum their eight memories."
-    return Learned(cells, [Table(f"{title} weights", ["Signal", *GAPS], rows, notes=[note])])
+    return Report(cells, [Table(f"{title} weights", ["Signal", *GAPS], rows, notes=[note])])

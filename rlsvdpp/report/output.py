@@ -1,11 +1,15 @@
 """One report in each of the five formats."""
 
 import json
+import shutil
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
+from textwrap import TextWrapper
 from typing import Any
+
+from rich.cells import cell_len
 
 from rlsvdpp.report.latex import latex_lines
 from rlsvdpp.report.table import Table
@@ -25,10 +29,14 @@ class Report:
     details: Mapping[str, Any] = field(default_factory=dict)
     """The JSON object's other keys."""
 
+    @property
+    def document(self) -> dict[str, Any]:
+        return {"results": self.results, **self.details}
+
 
 def print_report(report: Report, output_format: str) -> None:
     if output_format == "json":
-        sys.stdout.write(json_text({"results": report.results, **report.details}))
+        print(json.dumps(report.document, ensure_ascii=False, allow_nan=False))
     elif output_format == "csv":
         sys.stdout.writelines(csv_lines(report.results))
     else:
@@ -39,11 +47,10 @@ def print_tables(tables: Iterable[Table], output_format: str) -> None:
     for position, table in enumerate(tables):
         if position:
             print()
-        _PRINTERS[output_format](table)
-
-
-def json_text(document: Any) -> str:
-    return json.dumps(document, ensure_ascii=False, allow_nan=False) + "\n"
+        if output_format == "latex":
+            print(*latex_lines(table), sep="\n")
+        else:
+            (_print_markdown if output_format == "markdown" else _print_terminal)(table)
 
 
 def csv_lines(rows: Sequence[Row]) -> Iterator[str]:
@@ -63,37 +70,33 @@ def _csv_cell(value: Any) -> str:
 
 def _print_terminal(table: Table) -> None:
     """Laid out here, since Rich's own tables take a millisecond for each row."""
-    from rich.cells import cell_len
-    from rich.console import Console
-
-    console = Console(markup=False, emoji=False, highlight=False)
+    room, gaps = shutil.get_terminal_size().columns, len(table.headings) - 1
     head = [[*map(terminal_text, table.headings)]]
     body = table.marked(terminal_text, {"best": "{}*", "tied": "{}=", "": "{} "})
 
     def widths() -> list[int]:
         return [max(map(cell_len, column)) for column in zip_longest(*head, *body, fillvalue="")]
 
-    gap = "  "
-    if sum(widths()) + 2 * (len(table.headings) - 1) > console.width:
-        gap = " "  # Narrower gaps read better than folded numbers.
-    if sum(widths()) + len(table.headings) - 1 > console.width:
+    sizes = widths()
+    gap = "  " if sum(sizes) + 2 * gaps <= room else " "  # It reads better than folded numbers.
+    if sum(sizes) + gaps > room:
         upwards = zip_longest(*(heading.split(" ")[::-1] for heading in head[0]), fillvalue="")
         head = [*map(list, upwards)][::-1]
-    sizes = widths()
+        sizes = widths()
 
     def line(cells: Sequence[str]) -> str:
         padding = (" " * (size - cell_len(cell)) for cell, size in zip(cells, sizes, strict=False))
         return gap.join(
             cell + spaces if position < table.text_columns else spaces + cell
             for position, (cell, spaces) in enumerate(zip(cells, padding, strict=False))
-        )
+        ).rstrip()
 
-    width = cell_len(line(head[0]))
-    console.width = max(console.width, width)  # The terminal may wrap a line, but no number is cut.
-    console.print(terminal_text(table.title), *map(line, head), style="bold", sep="\n")
-    print(("-" if console.options.ascii_only else "─") * width, *map(line, body), sep="\n")
+    width = sum(sizes) + gaps * len(gap)
+    wrapped = TextWrapper(max(room, width), break_long_words=False, break_on_hyphens=False).fill
+    title = wrapped(terminal_text(table.title))
+    print(title, *map(line, head), "─" * width, *map(line, body), sep="\n")
     if notes := [*table.notes, *table.advice, *table.legend("*", "=")]:
-        console.print("", *map(terminal_text, notes), sep="\n")
+        print("", *(wrapped(terminal_text(note)) for note in notes), sep="\n")
 
 
 def _print_markdown(table: Table) -> None:
@@ -104,10 +107,3 @@ def _print_markdown(table: Table) -> None:
         print(f"| {' | '.join(cells)} |")
     for note in [*table.notes, *table.advice, *table.legend("Bold", "italic")]:
         print(f"\n{markdown_text(note)}")
-
-
-_PRINTERS: dict[str, Callable[[Table], None]] = {
-    "table": _print_terminal,
-    "markdown": _print_markdown,
-    "latex": lambda table: print(*latex_lines(table), sep="\n"),
-}

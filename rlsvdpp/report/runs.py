@@ -42,7 +42,7 @@ def _comparison_report(runs: Sequence[Run]) -> Report:
             rows.append({"run": name, **row})
             figures.setdefault((label, metric), {})[name] = f"{row[metric]:.4f}"
     cells = [
-        [label, heading(metric.replace("_", " ")), *(each.get(name, "") for name in names)]
+        [label, " ".join(map(heading, metric.split("_"))), *(each.get(name, "") for name in names)]
         for (label, metric), each in figures.items()
     ]
     configs = [_settings(run) for run in runs]

@@ -1,6 +1,5 @@
 """The table and rows of `sweep`."""
 
-import heapq
 import math
 from collections.abc import Mapping, Sequence
 from statistics import fmean
@@ -21,14 +20,9 @@ _BEST_ROWS_SHOWN = 5
 
 def grid_keys(sweep: Sweep) -> list[str]:
     """The keys that vary, apart from the parameters that have columns of their own."""
-    keys = {key: row for row in sweep.rows for key in row.values}
-    return [
-        key
-        for key, row in keys.items()
-        if not any(
-            key == f"{c.section}.{p}" for c in row.plan.corrections for p in SHOWN_PARAMETERS
-        )
-    ]
+    sections = {spec.section for row in sweep.rows for spec in row.plan.corrections}
+    apart = {f"{section}.{name}" for section in sections for name in SHOWN_PARAMETERS}
+    return [*dict.fromkeys(key for row in sweep.rows for key in row.values if key not in apart)]
 
 
 def sweep_report(sweep: Sweep, datasets: Sequence[Mapping[str, Any]]) -> Report:
@@ -77,15 +71,10 @@ def sweep_report(sweep: Sweep, datasets: Sequence[Mapping[str, Any]]) -> Report:
     title = ", ".join(dict.fromkeys(data["name"] for data in datasets)) + ": sweep"
     title += "" if varies else f", {protocol(plan)}"
     headings = ["Model", *columns.values(), "Validation", f"Test {heading(metric.name)}", "Gain"]
-    details: dict[str, Any] = {
-        "data": datasets[0],
-        "metric": metric.name,
-        "engine": plan.config.engine,
-    }
-    details |= {"selections": selections} | ({"datasets": datasets} if len(datasets) > 1 else {})
-    return Report(
-        results, [Table(title, headings, cells, 1 + len(columns), notes, advice)], details
-    )
+    table = Table(title, headings, cells, 1 + len(columns), notes, advice)
+    details = {"data": datasets[0], "metric": metric.name, "engine": plan.config.engine}
+    several = {"datasets": datasets} if len(datasets) > 1 else {}
+    return Report(results, [table], {**details, "selections": selections, **several})
 
 
 def _plain(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -115,14 +104,9 @@ def _best(pairs: list[tuple[SweepRow, Row]]) -> list[tuple[SweepRow, Row]]:
     for pair in pairs:
         if not pair[0].diverged:
             by_model.setdefault(pair[0].name, []).append(pair)
-    return [
-        pair
-        for own in by_model.values()
-        for pair in heapq.nsmallest(
-            min(
-                max(_BEST_ROWS_SHOWN, sum(row.splits_won > 0 for row, _ in own)), _MOST_ROWS_IN_FULL
-            ),
-            own,
-            key=lambda pair: (not pair[0].splits_won, fmean(pair[0].validation)),
-        )
-    ]
+    best = []
+    for own in by_model.values():
+        own.sort(key=lambda pair: (not pair[0].splits_won, fmean(pair[0].validation)))
+        winners = sum(row.splits_won > 0 for row, _ in own)
+        best += own[: min(max(winners, _BEST_ROWS_SHOWN), _MOST_ROWS_IN_FULL)]
+    return best

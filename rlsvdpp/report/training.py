@@ -39,7 +39,8 @@ def training_report(
     ]
     is_contest = len(training.models) < len(rows)
     marks = {(k, 2): "best" for k, row in enumerate(rows) if row["selected"] and is_contest}
-    places = [f"{row['model']} is stored in {row['path']}" for row in rows if row["path"]]
+    stored = {m.candidate.case.base.label: m.base.path for m in training.models if m.base.path}
+    places = [f"{label} is stored in {encodable(path)}" for label, path in stored.items()]
     headings = ["Model", "Final fit", f"Validation {heading(metric.name)}", "Rows", "Fit s"]
     title = f"{data['name']}: {training.plan.config.split.kind} split"
     tables = [Table(title, headings, cells, 2, notes, places, marks)]
@@ -51,9 +52,9 @@ def training_report(
     cell_rows = [
         {"base": row["base"], "correction": row["correction"], **cell}
         for row, each in zip(rows, found, strict=True)
-        for cell in each.rows
+        for cell in each.results
     ]
-    models = [{**row, **each.summary} for row, each in zip(rows, found, strict=True)]
+    models = [{**row, **each.details} for row, each in zip(rows, found, strict=True)]
     tables = [table for each in found for table in each.tables] + tables
     return Report(cell_rows or rows, tables, details | {"models": models})
 

@@ -1,6 +1,6 @@
 """A config settled for one data set: its task, split and models."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +20,7 @@ from rlsvdpp.runner.specs import ModelSpec, model_spec
 from rlsvdpp.runtime.errors import InputError
 from rlsvdpp.runtime.progress import notes
 
+Specs = tuple[ModelSpec, ...]
 TASKS: Mapping[str | None, type[Task]] = {"rating": RatingTask, "ranking": RankingTask}
 
 
@@ -30,7 +31,7 @@ class Case:
     config: Config
     fold: Fold
     base: ModelSpec
-    corrections: tuple[ModelSpec, ...] = ()
+    corrections: Specs = ()
 
     def name(self, correction: ModelSpec | None = None) -> ModelName:
         if correction is None:
@@ -43,8 +44,8 @@ class Case:
 class Plan:
     config: Config
     """With nothing left to the data."""
-    bases: tuple[ModelSpec, ...]
-    corrections: tuple[ModelSpec, ...]
+    bases: Specs
+    corrections: Specs
 
     @property
     def metric(self) -> Metric:
@@ -55,15 +56,10 @@ class Plan:
         return folds_of(self.config.split, self.config.seed)
 
     def cases(self, fold: Fold) -> list[Case]:
-        return [
-            Case(
-                self.config,
-                fold,
-                base,
-                tuple(c for c in self.corrections if c.traits.suits(base.traits)),
-            )
-            for base in self.bases
-        ]
+        def suited(base: ModelSpec) -> Specs:
+            return tuple(spec for spec in self.corrections if spec.traits.suits(base.traits))
+
+        return [Case(self.config, fold, base, suited(base)) for base in self.bases]
 
     def uses(self, key: str) -> bool:
         """Whether a dotted config key can change any result."""
@@ -87,10 +83,8 @@ class Plan:
             for name in given:
                 if given[name] != usual[name] and not self.uses(f"{section}.{name}"):
                     notes.info("%s.%s has no effect on this run.", section, name)
-        for name in sorted(
-            {owner_of(key) or "" for key, _ in self.config.models if not self.uses(key)}
-        ):
-            notes.info("The settings of %s have no effect, since it does not run.", name)
+        for idle in dict.fromkeys(owner_of(k) for k, _ in self.config.models if not self.uses(k)):
+            notes.info("The settings of %s have no effect, since it does not run.", idle)
 
 
 def check_models(config: Config, plugins: Mapping[str, Any]) -> None:
@@ -114,28 +108,33 @@ def task_of(config: Config, parts: Parts) -> str:
     return config.task or ("rating" if parts.ratings.is_rated else "ranking")
 
 
-def make_plan(
-    config: Config, parts: Parts, plugins: Mapping[str, Any], controls: bool = True
-) -> Plan:
-    """`controls` says whether the usual corrections include them."""
-    if config.grid:
-        raise InputError("This config has a grid, which only sweep runs.")
-    task = task_of(config, parts)
-    if task == "ranking" and config.history == "revealed":
-        raise InputError("history: revealed is for the rating task; each user gets one list.")
-    if config.ranking.query_time and task == "ranking" and not parts.has_times:
-        raise InputError("ranking.query_time needs times, and this data has no time column.")
-    names = config.bases or USUAL_BASES[task]
-    bases = _distinct(model_spec(name, config, plugins, Estimator) for name in names)
-    for base in bases:
-        if task == "rating" and not base.traits.predicts_ratings:
-            raise InputError(f"{base.name} ranks items and predicts no ratings: set task=ranking.")
-        if base.traits.predicts_ratings and not parts.ratings.is_rated:
-            raise InputError(
-                f"{base.name} predicts ratings, and this data has none. Use bases such as "
-                f"{', '.join(USUAL_BASES[task])}."
+def make_plan(config: Config, parts: Parts, plugins: Mapping[str, Any]) -> Plan:
+    return next(make_plans([config], parts, plugins))
+
+
+def make_plans(
+    configs: Iterable[Config], parts: Parts, plugins: Mapping[str, Any], controls: bool = True
+) -> Iterator[Plan]:
+    """For configs with the same `models`. `controls` says if the usual corrections include them."""
+    specs: dict[Any, tuple[Specs, Specs]] = {}  # Making them is most of the work.
+    for config in configs:
+        if config.grid:
+            raise InputError("This config has a grid, which only sweep runs.")
+        task = task_of(config, parts)
+        if task == "ranking" and config.history == "revealed":
+            raise InputError("history: revealed is for the rating task; each user gets one list.")
+        if config.ranking.query_time and task == "ranking" and not parts.has_times:
+            raise InputError("ranking.query_time needs times, and this data has no time column.")
+        if (key := (task, config.bases, config.corrections)) not in specs:
+            bases = _distinct(_bases(config, parts, plugins, task))
+            specs[key] = (
+                bases,
+                _distinct(_corrections(config, parts, plugins, task, bases, controls)),
             )
-    corrections = _distinct(_corrections(config, parts, plugins, task, bases, controls))
+        yield _settled(config, task, *specs[key])
+
+
+def _settled(config: Config, task: str, bases: Specs, corrections: Specs) -> Plan:
     # A run's config.yaml then says what was searched, whatever later releases search.
     usual = {
         f"{spec.section}.{name}": spec.space[name]
@@ -154,8 +153,23 @@ def make_plan(
     return Plan(settled, bases, corrections)
 
 
-def _distinct(specs: Iterator[ModelSpec]) -> tuple[ModelSpec, ...]:
+def _distinct(specs: Iterator[ModelSpec]) -> Specs:
     return tuple({spec.name: spec for spec in specs}.values())
+
+
+def _bases(
+    config: Config, parts: Parts, plugins: Mapping[str, Any], task: str
+) -> Iterator[ModelSpec]:
+    for name in config.bases or USUAL_BASES[task]:
+        base = model_spec(name, config, plugins, Estimator)
+        if task == "rating" and not base.traits.predicts_ratings:
+            raise InputError(f"{base.name} ranks items and predicts no ratings: set task=ranking.")
+        if base.traits.predicts_ratings and not parts.ratings.is_rated:
+            raise InputError(
+                f"{base.name} predicts ratings, and this data has none. Use bases such as "
+                f"{', '.join(USUAL_BASES[task])}."
+            )
+        yield base
 
 
 def _corrections(
@@ -163,7 +177,7 @@ def _corrections(
     parts: Parts,
     plugins: Mapping[str, Any],
     task: str,
-    bases: tuple[ModelSpec, ...],
+    bases: Specs,
     controls: bool,
 ) -> Iterator[ModelSpec]:
     is_usual = config.corrections is None

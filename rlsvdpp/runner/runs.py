@@ -19,7 +19,9 @@ from rlsvdpp.runtime.files import user_path, write_text
 from rlsvdpp.runtime.progress import notes
 
 _LIBRARIES = ("numpy", "numba", "scikit-surprise")
-_FOLDER = re.compile(r"(\d{8}-\d{6})-(train-svdpp|train-q(?=-)|bandit-[a-z]+|[a-z]+)-(.+)")
+_FOLDER = re.compile(
+    r"(\d{8}-\d{6})-(train-svdpp|train-q(?=-)|bandit-[a-z]+|[a-z]+)-([^~]+)(~\d+)?"
+)
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ def record_run(
         write_text(partial / "versions.json", json.dumps(versions, indent=2) + "\n")
         write_text(partial / "results.json", json.dumps(outcome) + "\n")
         for number in count(1):
-            folder = work_dir / (stem if number == 1 else f"{stem}-{number}")
+            folder = work_dir / (stem if number == 1 else f"{stem}~{number}")
             try:
                 partial.rename(folder)
                 break
@@ -102,10 +104,5 @@ def _read(folder: Path) -> Run:
         raise InputError(f"{folder / 'results.json'} is damaged.") from error
     if not (match := _FOLDER.fullmatch(folder.name)):  # The user has renamed it.
         return Run(folder, "", "", folder.name, outcome)
-    return Run(
-        folder,
-        re.sub(r"(....)(..)(..)-(..)(..)", r"\1-\2-\3 \4:\5:", match[1]),
-        match[2],
-        match[3],
-        outcome,
-    )
+    started = re.sub(r"(....)(..)(..)-(..)(..)", r"\1-\2-\3 \4:\5:", match[1])
+    return Run(folder, started, match[2], match[3], outcome)

@@ -3,8 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
-from itertools import product
+from operator import attrgetter
 from statistics import fmean
 from typing import Any
 
@@ -13,11 +12,12 @@ from msgspec import structs
 
 from rlsvdpp.config import Config, with_overrides
 from rlsvdpp.config.data import DataConfig
+from rlsvdpp.config.loading import grid_variants
 from rlsvdpp.config.model_keys import owner_of
 from rlsvdpp.evaluation.results import ModelName
 from rlsvdpp.evaluation.task import Metric
 from rlsvdpp.runner.evaluation import chosen_params
-from rlsvdpp.runner.plans import Case, Plan, make_plan
+from rlsvdpp.runner.plans import Case, Plan, make_plans
 from rlsvdpp.runner.pools import dask_pool, local_pool
 from rlsvdpp.runner.selection import select, settled
 from rlsvdpp.runner.specs import ModelSpec
@@ -76,15 +76,19 @@ def sweep(
     plugins: Mapping[str, Any],
     scheduler: str | None = None,
 ) -> Sweep:
-    keys, variants = _variants(config)
+    # A model's keys become its own lists, so they are not crossed with another model's.
+    crossed = with_overrides(config, {key: values for key, values in config.grid if owner_of(key)})
+    if (count := math.prod(len(values) for _, values in crossed.grid)) > MAX_VARIANTS:
+        raise _too_large(count, count)
+    keys = [key for key, _ in crossed.grid]
     by_data: dict[DataConfig, list[Config]] = {}
-    for variant in variants:
+    for variant in grid_variants(crossed):
         by_data.setdefault(variant.data, []).append(variant)
     rows: list[SweepRow] = []
     idle = [key for key, _ in config.grid]
     for number, (data, configs) in enumerate(by_data.items(), 1):
-        worker, specs = open_worker(data), _Planner(plugins)
-        plans = [specs.plan(variant, worker) for variant in configs]
+        worker = open_worker(data)
+        plans = list(make_plans(configs, worker.parts, plugins, controls=False))
         idle = [key for key in idle if key == "slices" or not any(p.uses(key) for p in plans)]
         if idle and number == len(by_data):
             raise InputError(f"The grid varies {idle[0]}, which has no effect on these runs.")
@@ -104,38 +108,6 @@ def config_of(row: SweepRow) -> Config:
         row.plan.config, bases=(name.base,), corrections=corrections, models=models
     )
     return with_overrides(config, {k: v for k, v in row.values.items() if owner_of(k)})
-
-
-class _Planner:
-    """Variants that differ only in their seed or split share their specs, which take time."""
-
-    def __init__(self, plugins: Mapping[str, Any]) -> None:
-        self._plugins, self._plans = plugins, dict[Config, Plan]()
-
-    def plan(self, config: Config, worker: Worker) -> Plan:
-        key = structs.replace(config, seed=0)
-        if key not in self._plans:
-            self._plans[key] = make_plan(key, worker.parts, self._plugins, controls=False)
-        plan = self._plans[key]
-        return replace(plan, config=structs.replace(plan.config, seed=config.seed))
-
-
-def _variants(config: Config) -> tuple[list[str], list[Config]]:
-    """A model's keys become its own lists, so they are not crossed with another model's."""
-    others = {key: values for key, values in config.grid if not owner_of(key)}
-    if (
-        count := math.prod(len(values) for key, values in config.grid if key in others)
-    ) > MAX_VARIANTS:
-        raise _too_large(count, count)
-    lists = {key: list(values) for key, values in config.grid if owner_of(key)}
-    config = with_overrides(structs.replace(config, grid=tuple(others.items())), lists)
-    if not others:
-        return [], [config]
-    # The grid stays in, with one value a key, since some keys are valid only with the grid's.
-    brief = structs.replace(config, models=(), grid=tuple((k, v[:1]) for k, v in others.items()))
-    overrides = (dict(zip(others, values, strict=True)) for values in product(*others.values()))
-    variants = dict.fromkeys(with_overrides(brief, each) for each in overrides)
-    return list(others), [structs.replace(each, models=config.models) for each in variants]
 
 
 def _too_large(fits: int, rows: int) -> InputError:
@@ -163,21 +135,22 @@ def _run(
     for plan in plans[:1] + plans[-1:] if scheduler is None else []:
         worker.require_room(plan)
     entries = [
-        (plan, b, setting, replace(case, base=_narrowed(case.base, setting)))
+        (plan, replace(case, base=_narrowed(case.base, setting)))
         for plan in plans
         for fold in plan.folds
-        for b, case in enumerate(plan.cases(fold))
+        for case in plan.cases(fold)
         for setting in case.base.settings()
     ]
-    cases = [case for *_, case in entries]
+    cases = [case for _, case in entries]
     with local_pool(worker, plans) if scheduler is None else dask_pool(worker, scheduler) as pool:
         chosen = select(pool, cases)
         chosen = [o if o.diverged else settled(c, o) for c, o in zip(cases, chosen, strict=True)]
         tested = pool.run(list(map(_on_test, cases, chosen)), "Sweep")
     notes.info("Jobs: %d run, %d already finished", pool.trials_run, pool.trials_reused)
     groups: dict[Any, list[tuple[Plan, Case, Outcome, Outcome]]] = {}
-    for (plan, b, setting, case), *outcomes in zip(entries, chosen, tested, strict=True):
-        groups.setdefault((id(plan), b, repr(setting)), []).append((plan, case, *outcomes))  # type: ignore[arg-type]
+    for (plan, case), choice, test in zip(entries, chosen, tested, strict=True):
+        key = id(plan), case.base.name, repr(case.base.space)
+        groups.setdefault(key, []).append((plan, case, choice, test))
     return [row for folds in groups.values() for row in _rows(folds, keys)]
 
 
@@ -194,9 +167,9 @@ def _on_test(case: Case, chosen: Outcome) -> Trial:
 def _rows(
     folds: Sequence[tuple[Plan, Case, Outcome, Outcome]], keys: list[str]
 ) -> Iterator[SweepRow]:
-    plan, case, *_ = folds[0]
+    plan, case, first, _ = folds[0]
     diverged = any(chosen.diverged or tested.diverged for *_, chosen, tested in folds)
-    shared = {key: reduce(getattr, key.split("."), plan.config) for key in keys}
+    shared = {key: attrgetter(key)(plan.config) for key in keys}
     shared |= {f"{case.base.section}.{k}": v for k, v in next(case.base.settings()).items()}
     base_test = [tested.base.loss for *_, tested in folds]
     for spec in case.corrections or [None]:
@@ -206,13 +179,9 @@ def _rows(
             for stage, outcome in enumerate(outcomes):
                 choice = outcome.corrections[spec.name] if spec else outcome.base
                 losses[stage, :, k] = choice.losses if len(settings) > 1 else choice.loss
-        name, first = case.name(spec), folds[0][2]
-        is_tuned = not diverged and (case.base.has_ranges or bool(spec and spec.has_ranges))
-        tuned = (
-            chosen_params(case, first, spec if spec and spec.has_ranges else None)
-            if is_tuned
-            else {}
-        )
+        name, searched = case.name(spec), spec if spec and spec.has_ranges else None
+        is_tuned = not diverged and (case.base.has_ranges or searched)
+        tuned = chosen_params(case, first, searched) if is_tuned else {}
         for setting, validation, test in zip(settings, *losses.tolist(), strict=True):
             values = shared | {f"{spec.section}.{k}": v for k, v in setting.items() if spec}
             own = {**spec.fixed, **setting} if spec else {}
