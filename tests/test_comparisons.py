@@ -3,6 +3,7 @@
 import json
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -187,3 +188,15 @@ def test_files_take_the_names_that_they_are_given_and_a_repeated_one_runs_once(t
     assert rlsvdpp.evaluate([a, b, a], **settings).data.tolist() == ["0.csv", "1.csv"]
     with pytest.raises(rlsvdpp.InputError, match="cannot be combined"):
         rlsvdpp.evaluate(pd.read_csv(a), data={"source": b})
+
+
+def test_runs_of_one_second_keep_their_name_and_an_infinite_setting_is_valid_json(cli, monkeypatch):
+    monkeypatch.setattr(
+        "rlsvdpp.runner.runs.time", SimpleNamespace(strftime=lambda _: "20270101-120000")
+    )
+    model = ["--set", "bases=BaselineOnly", "--set", "corrections=[]", "--format", "json"]
+    for value in ("1", ".inf"):
+        setting = f"models.BaselineOnly.bsl_options.reg_u={value}"
+        cli("evaluate", "--data", write_csv(Path("r.csv"), small()), *model, "--set", setting)
+    assert rlsvdpp.runs().name.tolist() == ["r.csv", "r.csv"]
+    assert rlsvdpp.runs("r.csv").params.tolist() == [{"bsl_options.reg_u": "inf"}]

@@ -77,6 +77,8 @@ def test_other_spellings_give_the_same_config(load, old, new):
         ("q:\n  gamma: 0,5", "q.gamma must be a number < 1.0, not 5.0"),
         ("q: {alpha: .nan}", "q.alpha must be a number"),
         ("q: {alpha: []}", "at least one value"),
+        ("svd: {lr_all: 1, lr_all.low: 1}", "lr_all has a value, so it cannot also hold"),
+        ("ranking: {relevant: [4]}", "ranking.relevant must be a number or all"),
         ("seed: 1.5", "seed must be a whole number, not 1.5"),
         ("seed: 1\nseed: 2", "line 2: not valid YAML: the key 'seed' is given twice"),
         ("q.alpha: 1\nq: {Alpha: 0}", "'q.alpha' is given twice"),

@@ -23,6 +23,16 @@ def test_text_stays_text(escape, text, expected):
     assert escape(text) == expected
 
 
+def test_a_narrow_terminal_stacks_headings_and_cuts_no_number_or_path(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "12")
+    table = Table(
+        "t", ["Model", "Test RMSE"], [["张", "0.8123"]], notes=["Kept in runs/fits/a-b.npz"]
+    )
+    print_tables([table], "table")
+    lines = ["t", "        Test", "Model   RMSE", "─" * 12, "张    0.8123", "", "Kept in"]
+    assert capsys.readouterr().out.splitlines() == [*lines, "runs/fits/a-b.npz"]
+
+
 def test_markdown(capsys):
     print_tables([TABLE], "markdown")
     lines = [

@@ -112,6 +112,7 @@ def test_a_large_grid_is_summarised_for_people(cli, sweep):
         (["bayes.n_sweeps=5,9"], "bayes.n_sweeps, which has no effect"),
         (["split.folds=3,4"], "split.folds, which has no effect"),
         (["ranking.query_time=true,false"], "which has no effect"),
+        (["svd.kind=svd,biases"], "svd.kind must be one name"),
         (["seed="], "a list of its values"),
         (["svd=1,2"], "svd must hold"),
         (["seed=1", "seed=2"], "twice"),

@@ -106,7 +106,6 @@ def sweep(config: Config, session: Session, scheduler: str | None) -> Report:
         if scheduler is not None:
             raise InputError("A bandit sweep runs on this machine: leave out --scheduler.")
         return sweep_bandits(config, session)
-    check_models(config, session.plugins)
     datasets = []
 
     def open_worker(data: DataConfig) -> Worker:

@@ -23,6 +23,7 @@ _PLAIN_WORDS = {
     "`bool`": "true or false",
     "`array`": "a list",
     "`object`": "a section",
+    "`float | str`": "a number or all",
     "`int | str`": "a name or a position",
 }
 
@@ -152,6 +153,7 @@ def flat_settings(values: Any) -> dict[str, Any]:
 
 def checked_config(settings: Mapping[str, Any]) -> Config:
     models = sorted((key, value) for key, value in settings.items() if owner_of(key))
+    nested(dict(models))  # Refuses a parameter that has both a value and keys of its own.
     others = {key: value for key, value in settings.items() if not owner_of(key)}
     try:
         return msgspec.convert(nested(others) | {"models": models}, Config, strict=False)

@@ -91,8 +91,8 @@ def with_overrides(config: Config, overrides: Mapping[str, Any]) -> Config:
 def grid_variants(config: Config) -> list[Config]:
     """A config for each distinct combination of the grid's values."""
     grid, others = dict(config.grid), flat_settings(_plain(config) | {"grid": {}})
-    distinct = ({repr(value): value for value in values}.values() for values in grid.values())
-    return [checked_config(others | dict(zip(grid, c, strict=True))) for c in product(*distinct)]
+    combinations = (dict(zip(grid, values, strict=True)) for values in product(*grid.values()))
+    return list(dict.fromkeys(checked_config(others | each) for each in combinations))
 
 
 def _plain(config: Config) -> dict[str, Any]:

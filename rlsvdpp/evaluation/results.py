@@ -136,21 +136,13 @@ def standings(folds: Sequence[Scores], metric: Metric, seed: int, part: Slice = 
         for each in comparisons
         if best.label in (each.model, each.versus) and each.p >= LEVEL
     }
-    results = [
-        replace(
-            result,
-            interval=resamples.interval(result.name),
-            gain_interval=_gain(
-                resamples, metric, result.name, _sibling(folds[0], result.name, NONE)
-            ),
-            best=result.name == best,
-            tied=result.name.label in tied,
-        )
-        for result in results
-    ]
-    return Standings(
-        results, comparisons, _on_order(folds[0], resamples, metric) if part == ALL else {}
-    )
+    for k, result in enumerate(results):
+        name = result.name
+        gain = _gain(resamples, metric, name, _sibling(folds[0], name, NONE))
+        result = replace(result, interval=resamples.interval(name), gain_interval=gain)
+        results[k] = replace(result, best=name == best, tied=name.label in tied)
+    order = _on_order(folds[0], resamples, metric) if part == ALL else {}
+    return Standings(results, comparisons, order)
 
 
 def _mean(values: list[Any]) -> float | None:
@@ -191,13 +183,8 @@ def _on_order(fold: Scores, resamples: Resamples, metric: Metric) -> dict[ModelN
         if score.probe is None:
             continue
         subject = _sibling(fold, control, score.probe[0])
-        rivals = [
-            name
-            for name in fold
-            if name.base == control.base
-            and name != subject
-            and (name.is_control or name.correction == NONE)
-        ]
+        own = (name for name in fold if name.base == control.base and name != subject)
+        rivals = [name for name in own if name.is_control or name.correction == NONE]
         if any(_gain(resamples, metric, subject, rival)[0] <= 0 for rival in rivals):
             findings[subject] = "unproven"
         else:

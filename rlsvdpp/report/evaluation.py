@@ -27,13 +27,8 @@ def evaluation_report(evaluated: Sequence[Evaluated]) -> Report:
     checksums = [f"{data['name']}: checksum {data['checksum'][:12]}." for data, _ in evaluated]
     title = f"{heading(metric.name)}: {protocol(evaluated[0][1].plan)}"
     details = {key: [row for each in reports for row in each.details[key]] for key in _JOINED}
-    data = [
-        {
-            **each.details["data"],
-            **{k: v for k, v in each.details.items() if k not in (*_JOINED, "data")},
-        }
-        for each in reports
-    ]
+    apart = [{k: v for k, v in each.details.items() if k not in _JOINED} for each in reports]
+    data = [each.pop("data") | each for each in apart]
     verdicts = [f"{data['name']}: {verdict(each)}" for data, each in evaluated if verdict(each)]
     tables = [_side_by_side(title, columns, metric, [*verdicts, *checksums])]
     tables += [table for each in reports for table in each.tables[1:]]
@@ -82,9 +77,8 @@ def _single(data: Mapping[str, Any], evaluation: Evaluation) -> Report:
             for fold, found in evaluation.references.items()
         ],
     }
-    return Report(
-        [result_row(result, metric, name) for result in standings.results], tables, details
-    )
+    rows = [result_row(result, metric, name) for result in standings.results]
+    return Report(rows, tables, details)
 
 
 def _mark(result: Result) -> str:
@@ -111,13 +105,12 @@ def _main_table(title: str, evaluation: Evaluation) -> Table:
             if not is_rating:
                 columns["95% interval"] = [_interval(r.interval, figure, digits) for r in results]
     if is_rating:
-        columns["Gain"], columns["95% interval"] = [], []
-        for result in results:
-            is_corrected = result.name.correction != NONE
-            columns["Gain"].append(signed(result.gain, digits) * is_corrected)
-            columns["95% interval"].append(
-                _interval(result.gain_interval, signed, digits) * is_corrected
-            )
+        gains = [
+            (r.gain, r.gain_interval) if r.name.correction != NONE else (None, None)
+            for r in results
+        ]
+        columns["Gain"] = [signed(gain, digits) for gain, _ in gains]
+        columns["95% interval"] = [_interval(ends, signed, digits) for _, ends in gains]
     columns["Fit s"] = [figure(result.seconds, 1) for result in results]
     columns = {key: cells for key, cells in columns.items() if any(cells)}
     place = list(columns).index(main)

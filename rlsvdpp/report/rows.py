@@ -1,12 +1,14 @@
 """Typed results as the plain rows of CSV, JSON and DataFrames."""
 
 from collections.abc import Mapping
+from math import inf
 from typing import Any
 
 from rlsvdpp.config.registry import NONE, SHOWN_PARAMETERS
 from rlsvdpp.datasets.sources import Dataset
 from rlsvdpp.evaluation.results import ModelName, Result
 from rlsvdpp.evaluation.task import Metric
+from rlsvdpp.runtime.text import encodable
 
 
 def describe(dataset: Dataset) -> dict[str, Any]:
@@ -18,6 +20,14 @@ def describe(dataset: Dataset) -> dict[str, Any]:
 
 def names(name: ModelName) -> dict[str, Any]:
     return {"model": name.label, "base": name.base, "correction": name.correction}
+
+
+def plain(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """With text in place of what JSON cannot hold: infinity, and bytes that are not UTF-8."""
+    return {
+        key: encodable(str(value)) if isinstance(value, str) or value in (inf, -inf) else value
+        for key, value in settings.items()
+    }
 
 
 def shown(name: ModelName, params: Mapping[str, Any]) -> dict[str, Any]:
@@ -36,5 +46,5 @@ def result_row(result: Result, metric: Metric, data: str) -> dict[str, Any]:
         | {f"validation_{metric.name}": result.validation}
         | ({} if result.std is None else {f"{metric.name}_std": result.std})
         | {f"{metric.name}_low": low, f"{metric.name}_high": high}
-        | {"best": result.best, "tied": result.tied, "data": data, "params": dict(result.params)}
+        | {"best": result.best, "tied": result.tied, "data": data, "params": plain(result.params)}
     )

@@ -56,7 +56,7 @@ def _comparison_report(runs: Sequence[Run]) -> Report:
     if differences:
         shown = [[key, *(setting(v) for v in values)] for key, values in differences.items()]
         notes = []
-        if any(key.startswith(("checksum", "split.", "seed")) for key in differences):
+        if any(key.startswith(("checksum", "data.test", "split.", "seed")) for key in differences):
             notes = ["These runs were scored on different rows."]
         tables.append(Table("What differs", ["Key", *names], shown, 1 + len(names), notes))
     return Report(rows, tables, {"runs": names, "differences": differences})

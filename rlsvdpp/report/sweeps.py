@@ -8,11 +8,10 @@ from typing import Any
 from rlsvdpp.config.registry import SHOWN_PARAMETERS
 from rlsvdpp.report.findings import digits_for
 from rlsvdpp.report.output import Report, Row, Table
-from rlsvdpp.report.rows import names, shown
+from rlsvdpp.report.rows import names, plain, shown
 from rlsvdpp.report.wording import figure, heading, protocol, setting, settings, signed
 from rlsvdpp.runner.sweeps import Sweep, SweepRow
 from rlsvdpp.runtime.progress import counted
-from rlsvdpp.runtime.text import encodable
 
 _MOST_ROWS_IN_FULL = 60
 _BEST_ROWS_SHOWN = 5
@@ -32,9 +31,7 @@ def sweep_report(sweep: Sweep, datasets: Sequence[Mapping[str, Any]]) -> Report:
     digits = digits_for(metric, next((row[metric.name] for row in results if row[metric.name]), 1))
     notes, advice = [f"* marks the best validation {heading(metric.name)} of a split."], []
     selections: list[dict[str, Any]] = [
-        names(each.rows[0].name)
-        | _plain(each.problem)
-        | {metric.name: metric.sign * each.test_loss}
+        names(each.rows[0].name) | plain(each.problem) | {metric.name: metric.sign * each.test_loss}
         for each in sweep.selections
     ]
     if any(len(each.rows) > 1 for each in sweep.selections):
@@ -54,31 +51,25 @@ def sweep_report(sweep: Sweep, datasets: Sequence[Mapping[str, Any]]) -> Report:
         notes.append(f"The base model diverged in {counted(diverged, 'row')}.")
     if any(row.plan.config.history == "revealed" for row, _ in pairs):
         notes.append("Under revealed history, corrections see earlier held-out ratings.")
+    columns = {"Model": [row.name.label + "*" * flat["selected"] for row, flat in pairs]}
     # A space lets a heading wrap.
-    columns = {key: key.removeprefix("models.").replace(".", " ") for key in keys}
-    columns |= {k: v for k, v in SHOWN_PARAMETERS.items() if any(r[k] is not None for r in results)}
-    cells = [
-        [
-            row.name.label + "*" * flat["selected"],
-            *(setting(flat[key]) for key in columns),
-            "diverged" if row.diverged else figure(flat[validation], digits),
-            figure(flat[metric.name], digits),
-            signed(flat["gain"], digits),
-        ]
-        for row, flat in pairs
+    words = {key: key.removeprefix("models.").replace(".", " ") for key in keys}
+    words |= {k: v for k, v in SHOWN_PARAMETERS.items() if any(r[k] is not None for r in results)}
+    columns |= {word: [setting(flat[key]) for _, flat in pairs] for key, word in words.items()}
+    n_text = len(columns)
+    columns["Validation"] = [
+        "diverged" if row.diverged else figure(flat[validation], digits) for row, flat in pairs
     ]
+    columns[f"Test {heading(metric.name)}"] = [figure(f[metric.name], digits) for _, f in pairs]
+    if any(row.plan.corrections for row, _ in pairs):
+        columns["Gain"] = [signed(flat["gain"], digits) for _, flat in pairs]
     varies = any(key.startswith(("split.", "data.", "seed", "engine")) for key in keys)
     title = ", ".join(dict.fromkeys(data["name"] for data in datasets)) + ": sweep"
     title += "" if varies else f", {protocol(plan)}"
-    headings = ["Model", *columns.values(), "Validation", f"Test {heading(metric.name)}", "Gain"]
-    table = Table(title, headings, cells, 1 + len(columns), notes, advice)
+    table = Table(title, [*columns], [*zip(*columns.values(), strict=True)], n_text, notes, advice)
     details = {"data": datasets[0], "metric": metric.name, "engine": plan.config.engine}
     several = {"datasets": datasets} if len(datasets) > 1 else {}
     return Report(results, [table], {**details, "selections": selections, **several})
-
-
-def _plain(values: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: encodable(v) if isinstance(v, str) else v for key, v in values.items()}
 
 
 def _row(row: SweepRow, sweep: Sweep, keys: list[str]) -> Row:
@@ -92,10 +83,10 @@ def _row(row: SweepRow, sweep: Sweep, keys: list[str]) -> Row:
     return (
         {"base": row.name.base, "correction": row.name.correction}
         | shown(row.name, row.own)
-        | _plain({key: row.values.get(key) for key in keys})
+        | plain({key: row.values.get(key) for key in keys})
         | {k: None if row.diverged or math.isnan(v) else v for k, v in figures.items()}
         | {"selected": row.splits_won > 0, "diverged": row.diverged, "splits_won": row.splits_won}
-        | ({"params": row.tuned} if row.tuned else {})
+        | ({"params": plain(row.tuned)} if row.tuned else {})
     )
 
 

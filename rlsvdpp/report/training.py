@@ -6,7 +6,7 @@ from typing import Any
 from rlsvdpp.report.findings import choices, digits_for, losers, reference_sentence
 from rlsvdpp.report.learned import learned
 from rlsvdpp.report.output import Report, Row, Table
-from rlsvdpp.report.rows import names, shown
+from rlsvdpp.report.rows import names, plain, shown
 from rlsvdpp.report.wording import figure, heading
 from rlsvdpp.runner.training import Candidate, Training
 from rlsvdpp.runtime.text import encodable
@@ -69,5 +69,5 @@ def _row(candidate: Candidate, training: Training) -> Row:
         | {"reused": fit and fit.reused, "path": encodable(fit.path) if fit and fit.path else None}
         | shown(candidate.name, candidate.params)
         | {f"validation_{training.plan.metric.name}": candidate.validation}
-        | {"selected": fit is not None, "params": candidate.params}
+        | {"selected": fit is not None, "params": plain(candidate.params)}
     )

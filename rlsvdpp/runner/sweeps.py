@@ -17,7 +17,7 @@ from rlsvdpp.config.model_keys import owner_of
 from rlsvdpp.evaluation.results import ModelName
 from rlsvdpp.evaluation.task import Metric
 from rlsvdpp.runner.evaluation import chosen_params
-from rlsvdpp.runner.plans import Case, Plan, make_plans
+from rlsvdpp.runner.plans import Case, Plan, check_models, make_plans
 from rlsvdpp.runner.pools import dask_pool, local_pool
 from rlsvdpp.runner.selection import select, settled
 from rlsvdpp.runner.specs import ModelSpec
@@ -80,6 +80,7 @@ def sweep(
     crossed = with_overrides(config, {key: values for key, values in config.grid if owner_of(key)})
     if (count := math.prod(len(values) for _, values in crossed.grid)) > MAX_VARIANTS:
         raise _too_large(count, count)
+    check_models(crossed, plugins)
     keys = [key for key, _ in crossed.grid]
     by_data: dict[DataConfig, list[Config]] = {}
     for variant in grid_variants(crossed):
