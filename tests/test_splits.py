@@ -37,6 +37,7 @@ def test_order_and_repeats_match_a_naive_version_in_any_row_order(rows, timed):
     assert rows_of(ratings.without_repeats()) == expected
     assert ratings.n_repeats == len(rows) - len(expected)
     shuffled = ratings_of(random.Random(0).sample(rows, len(rows)))
+    assert shuffled.checksum == ratings.checksum
     assert shuffled.without_repeats().checksum == ratings.without_repeats().checksum
 
 

@@ -31,8 +31,8 @@ def download_set(
         _fetch(known, url, archive, progress)
         if not _starts_as_zip(archive):
             raise _failure(known, url, f"the reply is {_NOT_AN_ARCHIVE}")
-        if not _is_published(known, archive):
-            raise RlsvdppError(_mismatch(known, url))
+        if mismatch := _mismatch(known, archive, url):
+            raise RlsvdppError(mismatch)
         _unpack(known, archive, data_dir)
 
 
@@ -43,8 +43,8 @@ def unpack_set(known: MovieLens, path: Path, data_dir: Path) -> None:
     with path.open("rb") as archive:
         if not (_starts_as_zip(archive) and zipfile.is_zipfile(archive)):
             raise InputError(f"{path} is cut off, or {_NOT_AN_ARCHIVE}. Download it again.")
-        if not _is_published(known, archive):
-            raise InputError(_mismatch(known, str(path)))
+        if mismatch := _mismatch(known, archive, str(path)):
+            raise InputError(mismatch)
         _unpack(known, archive, data_dir)
 
 
@@ -103,17 +103,13 @@ def _starts_as_zip(archive: Any) -> bool:
     return bool(archive.read(2) == b"PK")
 
 
-def _is_published(known: MovieLens, archive: Any) -> bool:
+def _mismatch(known: MovieLens, archive: Any, source: str) -> str | None:
     archive.seek(0)
-    return hashlib.file_digest(archive, "sha256").hexdigest() == known.sha256
-
-
-def _mismatch(known: MovieLens, source: str) -> str:
-    cause = (
-        "GroupLens replaces this set from time to time, so it may be a newer release."
-        if "latest" in known.name
-        else "It may be damaged, or another set."
-    )
+    if hashlib.file_digest(archive, "sha256").hexdigest() == known.sha256:
+        return None
+    cause = "It may be damaged, or another set."
+    if "latest" in known.name:
+        cause = "GroupLens replaces this set from time to time, so it may be a newer release."
     return (
         f"{source} does not have the checksum of {known.name}.zip, so nothing was unpacked. "
         f"{cause} If you trust it, unzip it yourself and pass its {known.ratings_file} to --data."

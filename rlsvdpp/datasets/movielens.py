@@ -54,58 +54,27 @@ class MovieLens:
 
 
 _ML_100K_SPLITS = tuple(f"u{fold}.{part}" for fold in "12345ab" for part in ("base", "test"))
-
+_OLDER_LAYOUTS: dict[str, tuple] = {
+    "ml-100k": ("u.data", "u.item", ("README", *_ML_100K_SPLITS), "latin-1"),
+    "ml-1m": ("ratings.dat", "movies.dat", ("README",), "latin-1"),
+    "ml-10m": ("ratings.dat", "movies.dat", ("README.html",), "utf-8", "ml-10M100K"),
+}
+"""The fields of `MovieLens` from `ratings_file` on."""
+_ARCHIVES = {
+    "ml-100k": (4_924_029, "50d2a982c66986937beb9ffb3aa76efe955bf3d5c6b761f4e3a7cd717c6a3229"),
+    "ml-1m": (5_917_549, "a6898adb50b9ca05aa231689da44c217cb524e7ebd39d264c56e2832f2c54e20"),
+    "ml-10m": (65_566_137, "813c411ccb6122564edfe752e7f80c4dcc5aa25fa94c93622f6877a7ba252862"),
+    "ml-20m": (198_702_078, "96f243c338a8665f6bcc89c53edf6ee39162a846940de6b7c8c48aeada765ff3"),
+    "ml-25m": (261_978_986, "8b21cfb7eb1706b4ec0aac894368d90acf26ebdfb6aced3ebd4ad5bd1eb9c6aa"),
+    "ml-32m": (238_950_008, "e4a68655d7386b8f95f2f2424b2ff975dfdd15ffd59e0d864a14dca43e99d6ee"),
+    "ml-latest-small": (
+        978_202,
+        "696d65a3dfceac7c45750ad32df2c259311949efec81f0f144fdfb91ebc9e436",
+    ),
+}
 SETS = {
-    known.name: known
-    for known in (
-        MovieLens(
-            "ml-100k",
-            4_924_029,
-            "50d2a982c66986937beb9ffb3aa76efe955bf3d5c6b761f4e3a7cd717c6a3229",
-            ratings_file="u.data",
-            titles_file="u.item",
-            other_files=("README", *_ML_100K_SPLITS),
-            titles_encoding="latin-1",
-        ),
-        MovieLens(
-            "ml-1m",
-            5_917_549,
-            "a6898adb50b9ca05aa231689da44c217cb524e7ebd39d264c56e2832f2c54e20",
-            ratings_file="ratings.dat",
-            titles_file="movies.dat",
-            other_files=("README",),
-            titles_encoding="latin-1",
-        ),
-        MovieLens(
-            "ml-10m",
-            65_566_137,
-            "813c411ccb6122564edfe752e7f80c4dcc5aa25fa94c93622f6877a7ba252862",
-            ratings_file="ratings.dat",
-            titles_file="movies.dat",
-            other_files=("README.html",),
-            archive_folder="ml-10M100K",
-        ),
-        MovieLens(
-            "ml-20m",
-            198_702_078,
-            "96f243c338a8665f6bcc89c53edf6ee39162a846940de6b7c8c48aeada765ff3",
-        ),
-        MovieLens(
-            "ml-25m",
-            261_978_986,
-            "8b21cfb7eb1706b4ec0aac894368d90acf26ebdfb6aced3ebd4ad5bd1eb9c6aa",
-        ),
-        MovieLens(
-            "ml-32m",
-            238_950_008,
-            "e4a68655d7386b8f95f2f2424b2ff975dfdd15ffd59e0d864a14dca43e99d6ee",
-        ),
-        MovieLens(
-            "ml-latest-small",
-            978_202,
-            "696d65a3dfceac7c45750ad32df2c259311949efec81f0f144fdfb91ebc9e436",
-        ),
-    )
+    name: MovieLens(name, *archive, *_OLDER_LAYOUTS.get(name, ()))
+    for name, archive in _ARCHIVES.items()
 }
 
 

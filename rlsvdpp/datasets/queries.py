@@ -1,6 +1,7 @@
 """Rows to predict, and their place among a model's training ratings."""
 
 from bisect import bisect_left
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import repeat
 
@@ -30,10 +31,21 @@ class Queries(Pairs):
     """How many training items' ids sort before this one: the tie rule, for unknown items too."""
 
 
-def locate(train: Ratings, rows: Ratings | Requests) -> Queries:
+def codes_in(known: Ids, ids: Ids) -> Codes:
+    """Each id's place in `known`, or −1."""
+    if _SEARCH_COST * len(ids) < len(known):
+        ranks = np.minimum(_ranks_in(known, ids), len(known) - 1)
+        return np.where(known[ranks] == ids, ranks, np.int32(-1))
+    places = dict(zip(known.tolist(), range(len(known)), strict=True))
+    return np.fromiter(map(places.get, ids.tolist(), repeat(-1)), np.int32, len(ids))
+
+
+def locate(
+    train: Ratings, rows: Ratings | Requests, find: Callable[[Ids, Ids], Codes] = codes_in
+) -> Queries:
     """The rows in the training part's codes."""
-    users = codes_in(train.user_ids, rows.user_ids)[rows.users]
-    items = codes_in(train.item_ids, rows.item_ids)
+    users = find(train.user_ids, rows.user_ids)[rows.users]
+    items = find(train.item_ids, rows.item_ids)
     ranks = items.copy()
     ranks[items < 0] = _ranks_in(train.item_ids, rows.item_ids[items < 0])
     times = None if train.times is None else rows.times
@@ -51,12 +63,3 @@ def after_last_rating(train: Ratings, users: Codes) -> Floats:
 
 def _ranks_in(known: Ids, ids: Ids) -> Codes:
     return np.array([bisect_left(known, id_order(name), key=id_order) for name in ids], np.int32)
-
-
-def codes_in(known: Ids, ids: Ids) -> Codes:
-    """Each id's place in `known`, or −1."""
-    if _SEARCH_COST * len(ids) < len(known):
-        ranks = np.minimum(_ranks_in(known, ids), len(known) - 1)
-        return np.where(known[ranks] == ids, ranks, np.int32(-1))
-    places = dict(zip(known.tolist(), range(len(known)), strict=True))
-    return np.fromiter(map(places.get, ids.tolist(), repeat(-1)), np.int32, len(ids))

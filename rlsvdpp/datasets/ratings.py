@@ -26,7 +26,7 @@ class Pairs:
 
 @dataclass(frozen=True)
 class Ratings:
-    """Rows sorted by user, time and item, or for ranking by user, time and a hash.
+    """Rows sorted by user, time, item and value. For ranking, a hash stands in for the item.
 
     Codes index the sorted ids, and every id is in use. Without ratings, every value is 1.
     """
@@ -124,14 +124,9 @@ class Ratings:
         if self.times is not None:
             is_latest = self.times[order] == self.times[latest][group]
             order, group = order[is_latest], group[is_latest]
-        counts = np.bincount(group)
-        # Sums run in order of value, so that the file's row order cannot change a last digit.
-        tied = np.flatnonzero(counts[group] > 1)
-        tied = tied[np.argsort(self.values[order[tied]])]
-        kept = self.values[latest]
-        excess = self.values[order[tied]]
-        means = np.bincount(group[tied], excess, len(counts)) / counts
-        differs = np.bincount(group[tied], excess != kept[group[tied]], len(counts)) > 0
+        # Ties are in order of value, so the file's row order cannot change a sum's last digit.
+        means = np.bincount(group, self.values[order]) / np.bincount(group)
+        differs = np.bincount(group, self.values[order] != self.values[latest][group]) > 0
         values = self.values.copy()
         values[latest[differs]] = means[differs]
         keep = np.zeros(len(self), np.bool_)
@@ -156,14 +151,22 @@ def canonical_ratings(
         key, span = _sort_key(*_time_ranks(times), key, span)
     order = np.argsort(_sort_key(users, len(sorted_users), key, span)[0])
     del key
-    return Ratings(
-        users[order],
-        items[order],
-        np.asarray(values, np.float64)[order] + 0.0,  # Adding zero turns −0.0 into 0.0.
-        None if times is None else np.asarray(times, np.float64)[order],
-        sorted_users,
-        sorted_items,
-    )
+    users, items = users[order], items[order]
+    values = np.asarray(values, np.float64)[order]
+    values += 0.0  # Turns −0.0 into 0.0.
+    times = None if times is None else np.asarray(times, np.float64)[order]
+    _sort_ties(users, items, values, times)
+    return Ratings(users, items, values, times, sorted_users, sorted_items)
+
+
+def _sort_ties(users: Array, items: Array, values: Array, times: Array | None) -> None:
+    """Orders the values of a pair that is rated several times at once."""
+    again = np.flatnonzero(items[1:] == items[:-1]) + 1
+    for column in (users,) if times is None else (users, times):
+        again = again[column[again] == column[again - 1]]
+    if (values[again] != values[again - 1]).any():
+        rows = np.union1d(again - 1, again)
+        values[rows] = values[rows[np.lexsort((values[rows], np.cumsum(~np.isin(rows, again))))]]
 
 
 def merged(first: Ratings, second: Ratings) -> Ratings:
@@ -200,18 +203,14 @@ def _compacted(codes: Codes, ids: Ids) -> tuple[Codes, Ids]:
     return (np.cumsum(used, dtype=np.int32) - np.int32(1)).take(codes), ids[used]
 
 
-def _ranks(values: Array) -> tuple[Indices, int]:
-    distinct, ranks = np.unique(values, return_inverse=True)
-    return ranks, len(distinct)
-
-
 def _time_ranks(times: Array) -> tuple[Indices, int]:
     """Small integers in the order of the times, and a bound on them."""
     first, last = times.min(), times.max()
     if last - first < 2**32 and np.array_equal(whole := times.astype(np.int64), times):
         whole -= int(first)
         return whole, int(last - first) + 1
-    return _ranks(times)
+    distinct, ranks = np.unique(times, return_inverse=True)
+    return ranks, len(distinct)
 
 
 def _joined(major: Array, minor: Array, minor_span: int) -> Indices:

@@ -7,7 +7,7 @@ import numpy as np
 
 from rlsvdpp.datasets.queries import Queries, Requests, codes_in, locate
 from rlsvdpp.datasets.ratings import Ratings
-from rlsvdpp.runtime.arrays import Array, Codes, Ids
+from rlsvdpp.runtime.arrays import Codes, Ids
 
 _WHOLE = re.compile(r"0|-?[1-9]\d*")
 _AS_FLOAT = re.compile(rf"({_WHOLE.pattern})\.0")  # pandas writes 6 so after a merge with gaps.
@@ -15,30 +15,15 @@ _ESCAPED = re.compile(r"'([=+\-@].*)", re.DOTALL)  # As our own CSV output guard
 
 
 def locate_requests(train: Ratings, requests: Requests) -> Queries:
-    queries = locate(train, requests)
-    user_ids = as_known(train.user_ids, requests.user_ids, requests.users[queries.users < 0])
-    item_ids = as_known(train.item_ids, requests.item_ids, requests.items[queries.items < 0])
-    if user_ids is requests.user_ids and item_ids is requests.item_ids:
-        return queries
-    return locate(train, replace(requests, user_ids=user_ids, item_ids=item_ids))
+    return locate(train, requests, respelt_codes)
 
 
 def respelt_codes(known: Ids, ids: Ids) -> Codes:
     """Each id's place in `known`, in either spelling, or −1."""
     codes = codes_in(known, ids)
-    unknown = np.flatnonzero(codes < 0)
-    return codes_in(known, as_known(known, ids, unknown)) if len(unknown) else codes
-
-
-def as_known(known: Ids, ids: Ids, unknown: Array) -> Ids:
-    """The ids, with those at the `unknown` places in their other spelling if that is known."""
-    unknown = np.unique(unknown)
-    others = np.array([_other_spelling(name) for name in ids[unknown]], object)
-    found = codes_in(known, others) >= 0
-    if found.any():
-        ids = ids.copy()
-        ids[unknown[found]] = others[found]
-    return ids
+    others = np.array([_other_spelling(name) for name in ids[codes < 0]], object)
+    codes[codes < 0] = codes_in(known, others)
+    return codes
 
 
 def titles_of(items: Ids, titles: dict[str, str]) -> dict[str, str]:

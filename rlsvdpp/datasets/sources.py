@@ -13,6 +13,7 @@ from rlsvdpp.config.data import DEMO, DataConfig, MinRatings
 from rlsvdpp.datasets.movielens import MovieLens, known_set
 from rlsvdpp.datasets.ratings import Ratings
 from rlsvdpp.datasets.respelling import spelt_alike, titles_of
+from rlsvdpp.datasets.synthetic import synthetic_clicks, synthetic_ratings
 from rlsvdpp.runtime.errors import InputError, suggestion
 from rlsvdpp.runtime.files import user_path
 from rlsvdpp.runtime.progress import Progress, counted, notes, silent
@@ -23,6 +24,10 @@ if TYPE_CHECKING:
     from rlsvdpp.datasets.reading import Source
 
 FRAME = "DataFrame"
+_DEMOS: dict[str, Callable[[], Ratings]] = {
+    DEMO: synthetic_ratings,
+    f"{DEMO}-clicks": synthetic_clicks,
+}
 
 
 @dataclass(frozen=True)
@@ -52,21 +57,15 @@ def load_ratings(
     A missing MovieLens set is downloaded.
     """
     known = None
-    if frame is None and (demo := data.source.lower()) in (DEMO, f"{DEMO}-clicks"):
-        from rlsvdpp.datasets.synthetic import demo_ratings, synthetic_clicks
-
-        ratings = demo_ratings() if demo == DEMO else synthetic_clicks()
-        dataset = Dataset(f"synthetic {demo}", ratings, synthetic=True)
+    if frame is None and (demo := data.source.lower()) in _DEMOS:
+        dataset = Dataset(f"synthetic {demo}", _DEMOS[demo](), synthetic=True)
     else:
         from rlsvdpp.datasets.reading import read_rating_file  # The demo need not wait for Arrow.
 
         name, source, known = _located(data.source, frame, data_dir, progress)
         file = read_rating_file(source, data, progress, name)
-        titles = (
-            partial(known.titles, data_dir)
-            if known
-            else partial(_titles, source, data, file.reading)
-        )
+        own_titles = partial(_titles, source, data, file.reading)
+        titles = partial(known.titles, data_dir) if known else own_titles
         dataset = Dataset(name, file.ratings, None, False, file.reading, file.time_advice, titles)
     ratings, test = dataset.ratings, None
     if data.test is not None or test_frame is not None:

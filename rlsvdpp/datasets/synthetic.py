@@ -7,20 +7,20 @@ from rlsvdpp.runtime.seeds import random_stream
 
 _FACTORS = 4
 _FIRST_TIME = 1.5e9
-_MOOD_MEMORY = 0.85
-
-
-def demo_ratings() -> Ratings:
-    return synthetic_ratings(n_users=1000, n_items=400, mean_count=80)
+_MEMORY = 0.85
 
 
 def synthetic_ratings(
-    n_users: int, n_items: int, mean_count: int, order_effect: float = 0.45, seed: int = 0
+    n_users: int = 1000,
+    n_items: int = 400,
+    mean_count: int = 80,
+    order_effect: float = 0.45,
+    seed: int = 0,
 ) -> Ratings:
-    """Whole stars from 1 to 5: biases + taste + mood + noise.
+    """Whole stars from 1 to 5: biases + taste + drift + noise.
 
-    A user's mood drifts from one rating to the next with standard deviation `order_effect`. At
-    zero, order and time say nothing about a rating.
+    The drift is a user bias that varies from one rating to the next, with standard deviation
+    `order_effect`. At zero, order and time say nothing about a rating.
     """
     random = random_stream(seed, "synthetic")
     counts = random.lognormal(np.log(mean_count) - 0.125, 0.5, n_users).astype(np.int64)
@@ -31,28 +31,22 @@ def synthetic_ratings(
     users, places = np.nonzero(np.arange(n_items) < counts[:, None])
     items = favourites[users, places][np.lexsort((random.random(len(users)), users))]
 
-    mood = random.normal(size=(counts.max(), n_users))
-    for place in range(1, len(mood)):
-        mood[place] = _MOOD_MEMORY * mood[place - 1] + (1 - _MOOD_MEMORY**2) ** 0.5 * mood[place]
+    drift = random.normal(size=(counts.max(), n_users))
+    for place in range(1, len(drift)):
+        drift[place] = _MEMORY * drift[place - 1] + (1 - _MEMORY**2) ** 0.5 * drift[place]
     tastes, traits = (random.normal(0, 0.45, (n, _FACTORS)) for n in (n_users, n_items))
     liking = (
         3.5
         + random.normal(0, 0.35, n_users)[users]
         + random.normal(0, 0.45, n_items)[items]
         + (tastes[users] * traits[items]).sum(axis=1)
-        + order_effect * mood[places, users]
+        + order_effect * drift[places, users]
         + random.normal(0, 0.55, len(users))
     )
-    pauses = random.choice([0, 20, 200, 2e5], mood.shape, p=[0.15, 0.55, 0.25, 0.05])
-    times = _FIRST_TIME + random.integers(0, 10**7, n_users) + pauses.cumsum(axis=0)
-    return canonical_ratings(
-        users,
-        items,
-        liking.round().clip(1, 5),
-        times[places, users],
-        [f"u{user + 1}" for user in range(n_users)],
-        [f"i{item + 1}" for item in range(n_items)],
-    )
+    gaps = random.choice([0, 20, 200, 2e5], drift.shape, p=[0.15, 0.55, 0.25, 0.05])
+    times = _FIRST_TIME + random.integers(0, 10**7, n_users) + gaps.cumsum(axis=0)
+    stars = liking.round().clip(1, 5)
+    return canonical_ratings(users, items, stars, times[places, users], *_ids(n_users, n_items))
 
 
 def synthetic_clicks(
@@ -75,11 +69,9 @@ def synthetic_clicks(
         follows = random.random(n_users) < order_effect
         items[follows, place] = sequels[items[follows, place - 1]]
     times = _FIRST_TIME + random.integers(1, 10**5, items.shape).cumsum(axis=1)
-    return canonical_ratings(
-        np.arange(n_users).repeat(length),
-        items.ravel(),
-        np.ones(items.size),
-        times.ravel(),
-        [f"u{user + 1}" for user in range(n_users)],
-        [f"i{item + 1}" for item in range(n_items)],
-    )
+    users, ones = np.arange(n_users).repeat(length), np.ones(items.size)
+    return canonical_ratings(users, items.ravel(), ones, times.ravel(), *_ids(n_users, n_items))
+
+
+def _ids(n_users: int, n_items: int) -> tuple[list[str], list[str]]:
+    return [f"u{k + 1}" for k in range(n_users)], [f"i{k + 1}" for k in range(n_items)]

@@ -1,7 +1,7 @@
 """Ratings, requests and other tables from files and DataFrames, as people have them.
 
 A source becomes a `Table` of Arrow cells (`files`, `text`, `typed`), `headers` or `positions` says
-which column fills which `Role`, and `collect` makes arrays with `ids`, `numbers` and `times`.
+which column fills which `Role`, and `collect` makes arrays with a `Column` of each role's kind.
 
 `remembered` is the training file's `Dataset.reading`. It applies where it suits the new source,
 and `data` wins over it. `train` is the training ratings, whose ids tell which way round a file
@@ -20,17 +20,7 @@ from rlsvdpp.datasets.queries import Requests
 from rlsvdpp.datasets.ratings import Ratings, canonical_ratings
 from rlsvdpp.datasets.reading.collect import Rows
 from rlsvdpp.datasets.reading.files import Source, open_table
-from rlsvdpp.datasets.reading.roles import (
-    ITEM,
-    RATING,
-    TIME,
-    TITLES,
-    USER,
-    USUAL_RATING,
-    Job,
-    Role,
-    spelling,
-)
+from rlsvdpp.datasets.reading.roles import ITEM, RATING, TIME, TITLES, USER, Job, Role, spelling
 from rlsvdpp.datasets.reading.summary import describe_ratings
 from rlsvdpp.runtime.errors import InputError
 from rlsvdpp.runtime.progress import Progress, counted, notes, silent
@@ -82,28 +72,25 @@ def read_rating_file(
 ) -> RatingFile:
     """Ratings or interactions. `name` stands for the source in the summary note."""
     rows = _read(source, Job(_RATINGS, data, remembered or _DEFAULTS, train), progress, name)
-    columns, dropped = rows.values, ""
-    has_ratings = "rating" in columns
-    values = columns.setdefault("rating", np.ones(0 if has_ratings else rows.count))
-    keep = ~np.isin(values, data.unrated) if has_ratings and data.unrated else slice(None)
+    columns, has_ratings = rows.values, "rating" in rows.values
+    if not has_ratings:
+        _refuse_second_header(rows)  # No rating would trip over it.
+        columns["rating"] = np.ones(rows.count)
+    unrated = data.unrated if has_ratings else None
+    keep = ~np.isin(columns["rating"], unrated) if unrated else slice(None)
     asks = asks and has_ratings and data.unrated != () and data.scale is None
-    if asks and (markers := markers_in(values[keep], train)):
-        row = int((values == markers[0]).argmax())
-        raise rows.error("rating", row, marker_advice(values[keep], markers, data.unrated))
-    del values
-    if not has_ratings and rows.reading.header:  # No rating would trip over a second header.
-        heads = [rows.ids[role] == getattr(rows.reading.columns, role) for role in ("user", "item")]
-        if (again := heads[0][columns["user"]] & heads[1][columns["item"]]).any():
-            raise rows.error("user", int(again.argmax()), "the header comes again. Remove it")
+    if asks and (markers := markers_in(columns["rating"][keep], train)):
+        advice = marker_advice(columns["rating"][keep], markers, data.unrated)
+        raise rows.error("rating", int((columns["rating"] == markers[0]).argmax()), advice)
     users, items, values = (columns.pop(role)[keep] for role in ("user", "item", "rating"))
     times = columns.pop("time")[keep] if "time" in columns else None
     if not len(values):
         raise InputError(f"{rows.name} holds no ratings{' but data.unrated' * bool(rows.count)}.")
-    if len(values) < rows.count:
-        dropped = f"; dropped {counted(rows.count - len(values), 'unrated row')}"
     ids = rows.ids["user"].tolist(), rows.ids["item"].tolist()
     ratings = canonical_ratings(users, items, values, times, *ids)
-    del users, items, values, times
+    del users, items, values, times  # Counting the repeats needs their room.
+    n_dropped = rows.count - len(ratings)
+    dropped = f"; dropped {counted(n_dropped, 'unrated row')}" if n_dropped else ""
     summary = f"{describe_ratings(ratings, has_ratings)}. {rows.described}{dropped}."
     notes.info("%s: %s", name or _short(source), f"{summary} {rows.time_advice}".strip())
     return RatingFile(ratings, has_ratings, rows.reading, rows.time_advice)
@@ -126,7 +113,7 @@ def read_history(
 def read_requests(
     source: Source,
     data: DataConfig,
-    largest_rating: float = USUAL_RATING,
+    largest_rating: float = Job.largest_rating,
     remembered: DataConfig | None = None,
     train: Ratings | None = None,
 ) -> Requests:
@@ -162,8 +149,14 @@ def has_titles(reading: DataConfig) -> bool:
 def _read(source: Source, job: Job, progress: Progress = silent, name: str | None = None) -> Rows:
     with open_table(source, job) as table:
         if table.form.get("separator") == job.remembered.separator and not job.data.decimal:
-            job = replace(job, data=structs.replace(job.data, decimal=job.remembered.decimal))
+            job = job.with_data(decimal=job.remembered.decimal)
         return Rows(table, job, progress, f"Reading {name or _short(source)}")
+
+
+def _refuse_second_header(rows: Rows) -> None:
+    heads = [rows.ids[role] == getattr(rows.reading.columns, role) for role in ("user", "item")]
+    if (again := heads[0][rows.values["user"]] & heads[1][rows.values["item"]]).any():
+        raise rows.error("user", int(again.argmax()), "the header comes again. Remove it")
 
 
 def _short(source: Source) -> str:

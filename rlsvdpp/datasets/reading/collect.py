@@ -2,13 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from msgspec import structs
 
 from rlsvdpp.config.data import NO_COLUMN, Columns, DataConfig
 from rlsvdpp.datasets.reading.cells import CellError, Cells, Column, is_text, matches, view
@@ -182,8 +180,7 @@ def _positions(table: Table, job: Job) -> dict[str, int]:
                     "columns, which are counted from 0."
                 )
             # Settings made for a ratings file may name columns that a file of pairs lacks.
-            columns = structs.replace(job.data.columns, **{role.name: None})
-            job = replace(job, data=structs.replace(job.data, columns=columns))
+            job = job.with_columns({role.name: None})
     roles = by_name(table, table.header, job) if table.header else by_position(table, job)
     if len(set(roles.values())) < len(roles):
         listed = ", ".join(f"{role} {position}" for role, position in roles.items())
@@ -193,10 +190,9 @@ def _positions(table: Table, job: Job) -> dict[str, int]:
 
 def _reading(table: Table, job: Job, positions: dict[str, int], found: dict) -> DataConfig:
     names = table.header or [""] * len(table.sample)
-    columns: dict[str, Any] = dict.fromkeys(
-        job.settings.keys() & Columns.__struct_fields__, NO_COLUMN
-    )
-    for role in columns.keys() & positions.keys():
+    roles = job.settings.keys() & Columns.__struct_fields__
+    columns: dict[str, Any] = dict.fromkeys(roles, NO_COLUMN)
+    for role in roles & positions.keys():
         name = names[positions[role]]
         is_usable = name not in ("", NO_COLUMN) and names.count(name) == 1 and is_decoded(name)
         columns[role] = name if is_usable else positions[role]

@@ -12,13 +12,11 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pyarrow as pa
-from msgspec import structs
 
 from rlsvdpp.datasets.reading import typed
 from rlsvdpp.datasets.reading.roles import Job
@@ -130,10 +128,7 @@ def _sheet(name: str, stream: Any, job: Job) -> Table:
     stream.seek(0)
     try:
         book = CalamineWorkbook.from_filelike(stream)
-        sheets = {
-            title: book.get_sheet_by_name(title, load_merged_cells=False)
-            for title in book.sheet_names
-        }
+        sheets = {k: book.get_sheet_by_name(k, load_merged_cells=False) for k in book.sheet_names}
     except CalamineError as error:
         raise OSError(str(error)) from error
     sheet = sheets[_member(name, [title for title in sheets if sheets[title].height], job)]
@@ -143,8 +138,7 @@ def _sheet(name: str, stream: Any, job: Job) -> Table:
     for row in sheet.to_python():  # A spreadsheet keeps 15 digits of a number.
         writer.writerow(f"{cell:.15g}" if isinstance(cell, float) else cell for cell in row)
     text.seek(0)
-    data = structs.replace(job.data, separator="tab", quotes=True)
-    return text_table(name, text, replace(job, data=data), lambda: 0.0)
+    return text_table(name, text, job.with_data(separator="tab", quotes=True), lambda: 0.0)
 
 
 def _similar(path: Path) -> str:

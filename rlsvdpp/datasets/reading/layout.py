@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import takewhile
-from typing import Any
+from typing import Any, NamedTuple
 
 from rlsvdpp.config.data import SEPARATORS
 from rlsvdpp.datasets.reading.roles import Job
@@ -49,8 +49,7 @@ class Dialect:
         )
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     dialect: Dialect
     header: list[str] | None
     sample: list[list[str]]
@@ -61,8 +60,7 @@ class Layout:
     """How many of those are neither empty nor the header."""
 
 
-@dataclass(frozen=True)
-class _Row:
+class _Row(NamedTuple):
     start: int
     end: int
     cells: list[str]
@@ -111,9 +109,8 @@ def find_layout(name: str, lines: list[str], job: Job) -> Layout:
         raise InputError(f"{name} has more than the limit of {MAX_COLUMNS:,} columns.")
     sample = [[cells[k] if k < len(cells) else "" for cells in body] for k in range(width)]
     first_line = rows[top].end if has_header else rows[top].start
-    return Layout(
-        dialect, header, sample, first_line, top + sum(map(bool, map(str.strip, comments)))
-    )
+    n_titles = top + sum(not line.isspace() for line in comments)
+    return Layout(dialect, header, sample, first_line, n_titles)
 
 
 def _dialects(text: str, job: Job) -> list[Dialect]:

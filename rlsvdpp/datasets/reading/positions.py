@@ -2,11 +2,9 @@
 
 import re
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from msgspec import structs
 
 from rlsvdpp.config.data import NO_COLUMN, Columns
 from rlsvdpp.datasets.queries import codes_in
@@ -23,9 +21,7 @@ def by_position(table: Table, job: Job) -> dict[str, int]:
     old = _remembered_positions(table, job)
     if not old:
         return _in_usual_order(table, job)
-    columns = structs.replace(job.data.columns, **old)
-    as_before = replace(job, data=structs.replace(job.data, columns=columns))
-    usual = None
+    as_before, usual = job.with_columns(old), None
     with suppress(InputError):
         usual = _in_usual_order(table, job)
     if usual is None or (old["user"], old["item"]) == (0, 1):
@@ -51,9 +47,7 @@ def _remembered_positions(table: Table, job: Job) -> dict[str, Any]:
     """The training file's positions, as far as they could hold for this table."""
     old, sample = job.remembered, table.sample
     names = old.names or ()
-    known = {
-        role: getattr(old.columns, role, None) for role, v in job.settings.items() if v is None
-    }
+    known = {r: getattr(old.columns, r, None) for r, given in job.settings.items() if given is None}
     known = {role: names.index(v) if v in names else v for role, v in known.items()}
     known = {role: v for role, v in known.items() if isinstance(v, int) or v == NO_COLUMN}
     ids = {role: known[role] for role in ("user", "item") if known.get(role) in range(len(sample))}
@@ -94,9 +88,7 @@ def _in_usual_order(table: Table, job: Job) -> dict[str, int]:
         width -= 1
     last = sample[width - 1]
     is_timed = are_times(last) and given.get("rating") != width - 1
-    may_count = (
-        width == 4 and not is_timed and _largest(last) > max(_largest(sample[2], words=0), 10)
-    )
+    may_count = width == 4 and _largest(last) > max(_largest(sample[2], words=0), 10)
     if "time" in settings and width > len(job.needed) and (is_timed or may_count):
         order = [*order[: width - 1], "time"]
     usual = dict(zip(order, range(width), strict=False))

@@ -1,15 +1,14 @@
 """What a caller wants from a table, and the names that such columns go by."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
-from typing import Literal
+from typing import Any, Literal
+
+from msgspec import structs
 
 from rlsvdpp.config.data import NO_COLUMN, DataConfig
 from rlsvdpp.datasets.ratings import Ratings
-
-USUAL_RATING = 100
-"""The largest rating, where no scale is known."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +67,7 @@ class Job:
     data: DataConfig
     remembered: DataConfig
     train: Ratings | None = None
-    largest_rating: float = USUAL_RATING
+    largest_rating: float = 100
 
     @property
     def needed(self) -> list[str]:
@@ -81,6 +80,12 @@ class Job:
     @property
     def settings(self) -> dict[str, int | str | None]:
         return {role.name: getattr(self.data.columns, role.name, None) for role in self.roles}
+
+    def with_data(self, **settings: Any) -> "Job":
+        return replace(self, data=structs.replace(self.data, **settings))
+
+    def with_columns(self, columns: dict[str, Any]) -> "Job":
+        return self.with_data(columns=structs.replace(self.data.columns, **columns))
 
     def named(self, header: list[str]) -> dict[str, list[int]]:
         """The positions whose names suit each role best."""

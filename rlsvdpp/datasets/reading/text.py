@@ -36,7 +36,7 @@ from rlsvdpp.runtime.machine import core_count
 from rlsvdpp.runtime.progress import counted
 
 MAX_LINE = 2**20
-_BLOCK = 2**21
+_BLOCK = 2**20
 _MAX_THREADS = 3
 _BLOCKS_AHEAD = 6
 _USUAL_LINES_IN_A_CELL = 1000
