@@ -82,7 +82,6 @@ def evaluate(
         evaluated.append((describe(dataset), done))
         if isinstance(predictions, Path):
             write_blocks(predictions, evaluation.output_blocks(worker, done))
-            notes.info("Predictions: %s", predictions)
         elif predictions:
             blocks += evaluation.output_blocks(worker, done)
         if session.plot:
@@ -93,6 +92,8 @@ def evaluate(
     if folder := session.record("evaluate", config if len(configs) > 1 else plan.config, report):
         for number, draw in enumerate(drawings, 1):
             draw(folder / f"data-{number}" if len(drawings) > 1 else folder)
+    if isinstance(predictions, Path):
+        notes.info("Predictions: %s", predictions)
     return report, blocks
 
 
