@@ -95,7 +95,7 @@ class Batch(Generic[World]):
     """Some runs of one policy in one world, played a stretch of rounds at a time.
 
     `keys` is (runs, 2). `regrets[k]` holds each run's regret after round marks[k]; the marks rise
-    to the last round. A compiled plug-in has one generator, and so one run, in a batch.
+    to the last round. The runs of a compiled plug-in share the first one's generator.
     """
 
     def __init__(
@@ -176,13 +176,13 @@ def played(
         return batch
 
     pending: deque[Callable[[], Batch]] = deque()
-    jobs, compiled = min(jobs or core_count(), core_count()), None
+    jobs, compiled = min(jobs or core_count(), core_count()), set()
     with ThreadPoolExecutor(jobs) as threads:
         try:
             for batch in batches:
-                if batch.policy is not compiled:
+                if batch.policy.name not in compiled:
                     batch.play(0)  # Compiles on this thread, which Ctrl-C can interrupt.
-                    compiled = batch.policy
+                    compiled.add(batch.policy.name)
                 # A user's code need not be safe on several threads, so it stays on this one.
                 job = partial(finish, batch)
                 pending.append(job if batch.policy.plugin else threads.submit(job).result)

@@ -147,7 +147,7 @@ class Evidence:
         # A learner's rounds are not independent. Runs on the log's own click rates give its spread.
         source = ArmSource("", len(log.ids), self.click_weight / self.weight)
         settings = structs.replace(config.bandit, T=kept, drift=0.0, lifetime=None)
-        reruns = batches(config.seed, settings, source, policy, _RERUNS)
+        reruns = batches(config.seed, settings, source, [policy], _RERUNS)
         done = played(reruns, label, kept * _RERUNS, progress, jobs)
         rates = np.concatenate([rerun.world.coins["accepted"].sum(1) for rerun in done]) / kept
         rows = rates.mean() * (1 - rates.mean()) / rates.var(ddof=1) if np.ptp(rates) else kept

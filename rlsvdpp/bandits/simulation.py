@@ -5,7 +5,6 @@ from collections import namedtuple
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import chain
 
 import numpy as np
 from msgspec import Struct
@@ -77,7 +76,7 @@ class Simulation:
         settings = self.config.bandit
         rounds = min(_STEPS_IN_A_TRACE_BLOCK, ARM_VISITS_IN_A_STRETCH // settings.n_arms)
         for policy in self.policies:
-            batch = next(batches(self.config.seed, settings, self.source, policy, runs=1))
+            batch = next(batches(self.config.seed, settings, self.source, [policy], runs=1))
             while (start := batch.done) < settings.rounds:
                 steps = np.empty(rounds, STEP)
                 yield policy.name, start + 1, steps[: batch.play(rounds, steps)]
@@ -98,7 +97,7 @@ def simulate(
     summaries = {policy.name: Summary(len(marks)) for policy in policies}
     first_run: list[ArmResult] = []
     total = settings.rounds * settings.n_runs * len(policies)
-    waiting = chain(*(batches(config.seed, settings, source, p, settings.n_runs) for p in policies))
+    waiting = batches(config.seed, settings, source, policies, settings.n_runs)
     for batch in played(waiting, "Simulating", total, progress, jobs):
         summary = summaries[batch.policy.name]
         if summary.runs == 0:
@@ -126,21 +125,25 @@ def _marks(rounds: int) -> Indices:
 
 
 def batches(
-    seed: int, settings: BanditConfig, source: ArmSource, policy: Policy, runs: int
+    seed: int, settings: BanditConfig, source: ArmSource, policies: Sequence[Policy], runs: int
 ) -> Iterator[Batch]:
     """Every policy gets the same arms and keys. Sizes ignore the cores, so sums keep one order."""
     # A stream's name is part of its seed: another name would change every result.
     arm_stream, key_stream = (random_stream(seed, name) for name in ("arms", "luck"))
-    rules, marks = policy.rules(settings), _marks(settings.rounds)
-    room = _QUEUED_IN_A_BATCH // min(rules.lag, settings.rounds)
-    # Plug-ins run on one thread, so their runs need not be shared out.
-    share = runs if policy.choose is as_written else 1 if policy.plugin else runs // 16
-    size = max(1, min(_ARMS_IN_A_BATCH // source.n_arms, share, room))
+    marks = _marks(settings.rounds)
+    size = max(1, min(_ARMS_IN_A_BATCH // source.n_arms, runs // 16))
     for first in range(0, runs, size):
         count = min(size, runs - first)
-        world = coins_of(source.draw(arm_stream, count)[0], settings, source.pool)
+        probabilities = source.draw(arm_stream, count)[0]
         keys = key_stream.integers(2**64, size=(count, 2), dtype=np.uint64)
-        yield Batch(policy, rules, world, source.n_arms, keys, marks)
+        for policy in policies:
+            rules = policy.rules(settings)
+            room = _QUEUED_IN_A_BATCH // min(rules.lag, settings.rounds)
+            # A compiled plug-in has one generator, and so one run, in a batch.
+            step = 1 if policy.plugin and policy.choose is not as_written else room
+            for part in (slice(k, k + step) for k in range(0, count, step)):
+                world = coins_of(probabilities[part], settings, source.pool)
+                yield Batch(policy, rules, world, source.n_arms, keys[part], marks)
 
 
 def _arm_results(batch: Batch, names: list[str], titles: dict[str, str]) -> Iterator[ArmResult]:
