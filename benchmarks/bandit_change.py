@@ -24,7 +24,7 @@ print(json.dumps([min(times), regret]))
 def main() -> None:
     [other], rows = sys.argv[1:], []
     for n_arms, rounds, runs in CASES:
-        for policy in ("ucb1", "thompson", "kl-ucb"):
+        for policy in ("ucb1", "thompson", "kl-ucb", "random"):
             settings = f'{{"policy": "{policy}", "N": {n_arms}, "T": {rounds}, "runs": {runs}}}'
             (before, old), (after, new) = (
                 run_process(sys.executable, "-Pc", PROGRAM, settings, PYTHONPATH=str(root)).json

@@ -145,6 +145,12 @@ def test_no_output_replaces_the_ratings(cli, tmp_path, command):
     assert Path(name).read_bytes() == before
 
 
+def test_a_runs_name_is_not_taken_for_part_of_its_command(cli):
+    cli("train", "--base", "biases", "--correction", "none", "--name", "svdpp-x")
+    assert rlsvdpp.runs().command.tolist() == ["train"]
+    assert len(rlsvdpp.runs("svdpp-x")) == 1
+
+
 def test_runs_are_listed_and_compared_with_those_of_the_first_release(cli, tmp_path):
     rows = results_of(
         cli("evaluate", "--name", "My run", "--set", "svd.n_epochs=3", "--format=json")

@@ -216,7 +216,7 @@ def test_one_line_says_what_was_understood(file, caplog, monkeypatch):
     ]
 
 
-@pytest.mark.parametrize("form", ["tab", "colons", "quoted"])
+@pytest.mark.parametrize("form", ["tab", "colons", "quoted", "decimal commas", "colons and clocks"])
 def test_a_clean_file_is_read_without_pandas_or_numba(file, form):
     script = (
         "import pathlib, sys; from rlsvdpp.config.data import DataConfig;"

@@ -92,7 +92,8 @@ def find_run(work_dir: Path, wanted: str) -> Run:
 
 
 def _slug(name: str) -> str:
-    return re.sub(r"[^\w.+]+", "-", name).strip("-.")[:40] or "run"
+    slug = re.sub(r"[^\w.+]+", "-", name).strip("-.")[:40] or "run"
+    return re.sub("^(svdpp|q)-", r"\1_", slug)  # After train-, it would read as another command.
 
 
 def _read(folder: Path) -> Run:

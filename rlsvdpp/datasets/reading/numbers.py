@@ -36,7 +36,9 @@ def written_numbers(texts: Cells, decimal: str | None) -> Floats:
     texts = pc.if_else(twice, pc.replace_substring_regex(texts, "[.,]", ""), texts)
     if decimal != "point":
         texts = pc.replace_substring(texts, ",", ".")
-    texts = pc.if_else(pc.match_substring_regex(texts, _NUMBER), texts, "nan")
+    # Given "nan" itself, Arrow would import pandas.
+    nans = pc.replace_substring_regex(texts, "(?s)^.*$", "nan")
+    texts = pc.if_else(pc.match_substring_regex(texts, _NUMBER), texts, nans)
     return view(texts.cast(pa.float64()), np.float64)[view(encoded.indices, np.int32)]
 
 
