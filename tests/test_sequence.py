@@ -12,6 +12,7 @@ from builders import crowded, ratings_of
 from rlsvdpp.datasets.history import ListQueries, whole_history
 from rlsvdpp.models.contract import Context
 from rlsvdpp.models.ease import Ease
+from rlsvdpp.models.popular import Popular
 from rlsvdpp.models.sequence import Sequence, network, regressions, votes
 from rlsvdpp.models.sequence.examples import EVEN_BLEND, sampled
 from rlsvdpp.models.sequence.folds import folds_of
@@ -216,6 +217,21 @@ def test_a_planted_order_is_learnt_and_serves_new_users(max_items):
     assert hit_rate(scorer, strangers) > 0.75  # No model can pass 0.8 but by chance.
     assert hit_rate(scorer, strangers, times=False) > 0.75
     assert {*np.argsort(-scorer.similar_items(train.items[4]))[:6]} & {*train.items[[3, 5]]}
+
+
+def test_with_nothing_to_learn_the_lists_stay_near_the_most_popular():
+    chances = 1 / (np.arange(300) + 20)
+    draws = np.random.default_rng(0).choice(300, (1500, 3), p=chances / chances.sum())
+    train = ratings_of({(user, item, 1) for (user, _), item in np.ndenumerate(draws)})
+    history = replace(everyone(train).history, first=train.starts[:200], stop=train.starts[1:201])
+    queries = ListQueries(np.arange(200, dtype=np.int32), None, history)
+
+    def worth(model):
+        scores = model.fit(train, Context()).score_items(queries)
+        scores[history.positions()[0], history.compacted().items] = -np.inf
+        return chances[train.item_ids.astype(int)][np.argsort(-scores)[:, :10]].sum()
+
+    assert worth(Sequence(n_networks=1)) > 0.9 * worth(Popular())
 
 
 def test_sampled_candidates_stand_for_them_all():

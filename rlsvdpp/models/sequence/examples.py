@@ -9,7 +9,7 @@ from scipy.optimize import nnls
 from rlsvdpp.models.contract import Context
 from rlsvdpp.models.sequence.folds import Fold
 from rlsvdpp.models.sequence.network import Examples
-from rlsvdpp.models.sequence.signals import N_SIGNALS, Candidates, Signals
+from rlsvdpp.models.sequence.signals import COUNTS, N_SIGNALS, Candidates, Signals
 from rlsvdpp.runtime.arrays import Array, Indices
 
 EVEN_BLEND = np.full(N_SIGNALS, 1 / N_SIGNALS, np.float32)
@@ -40,6 +40,11 @@ def ask(
     return found, hits / np.bincount(queries, minlength=len(chosen)).clip(1)[:, None] ** 0.5
 
 
+def caution(blend: Array) -> float:
+    """1, rising to 10 as item counts take over the blend: the rest is then mostly noise."""
+    return float(np.interp(blend[COUNTS].sum(), [0.7, 0.85], [1, 10]))
+
+
 def fitted_blend(batches: Iterable[tuple[Candidates, Array]]) -> Array:
     """Non-negative least squares on enough batches, pulled towards an even blend."""
     gram, products, n_hits = np.eye(N_SIGNALS) * 10, np.zeros(N_SIGNALS), 0
@@ -51,7 +56,8 @@ def fitted_blend(batches: Iterable[tuple[Candidates, Array]]) -> Array:
             break
     root = np.linalg.cholesky(gram)
     blend = nnls(root.T, np.linalg.solve(root, products))[0]
-    blend = blend / (blend.sum() or 1) + EVEN_BLEND * (0.05 + 20 / (1 + n_hits))
+    blend /= blend.sum() or 1
+    blend += EVEN_BLEND * (0.05 + 20 / (1 + n_hits)) / caution(blend)
     return (blend / blend.sum()).astype(np.float32)
 
 

@@ -15,7 +15,14 @@ from rlsvdpp.models.contract import Context, Estimator
 from rlsvdpp.models.ease import checked_ranks, popularity_ranks
 from rlsvdpp.models.popular import Popular, checked
 from rlsvdpp.models.sequence import network
-from rlsvdpp.models.sequence.examples import EVEN_BLEND, ask, first_guess, fitted_blend, sampled
+from rlsvdpp.models.sequence.examples import (
+    EVEN_BLEND,
+    ask,
+    caution,
+    first_guess,
+    fitted_blend,
+    sampled,
+)
 from rlsvdpp.models.sequence.folds import folds_of, kept_rows
 from rlsvdpp.models.sequence.index import Encoding, index_of
 from rlsvdpp.models.sequence.network import Examples, quantised, scaling_of
@@ -105,7 +112,7 @@ class Sequence(Estimator):
     def fit(self, train: Ratings, context: Context) -> SequenceScorer:
         with ThreadPoolExecutor(context.threads) as pool:
             blend, blocks = self._examples(train, context, pool)
-            scalings, networks = self._networks(blocks, context, pool)
+            scalings, networks = self._networks(blocks, blend, context, pool)
             signals = self._signals(train, context, pool)
         for matrix in signals.weights:  # As a model file holds them.
             matrix[:] = matrix.astype(np.float16)
@@ -154,7 +161,7 @@ class Sequence(Estimator):
         return blend, [examples for examples in blocks if len(examples.targets)]
 
     def _networks(
-        self, blocks: list[Examples], context: Context, pool: Executor
+        self, blocks: list[Examples], blend: Array, context: Context, pool: Executor
     ) -> tuple[tuple[Array, Array], Array]:
         if not blocks:
             scalings = np.zeros((2, N_FEATURES), np.float32), np.zeros((2, N_CONTEXT), np.float32)
@@ -178,7 +185,7 @@ class Sequence(Estimator):
                 context.on_step(60 + int(35 * done.mean()), 100)
 
             random = random_stream(context.seed, "sequence", "network", k)
-            return network.trained(examples, self.n_epochs, random, on_step)
+            return network.trained(examples, self.n_epochs, caution(blend), random, on_step)
 
         networks = np.array(list(pool.map(fit, range(self.n_networks))), np.float32)
         return scalings, networks.reshape(-1, network.N_WEIGHTS)

@@ -14,7 +14,7 @@ _WIDE, _NARROW = 64, 32
 """Whole SIMD lanes of 16."""
 _RATE, _BATCH = 0.004, 3000
 _PRIOR = 12_000
-"""Weight decay is this over the number of queries."""
+"""Weight decay is this, times the caution, over the number of queries."""
 _SHAPES = [
     (N_FEATURES, _WIDE),
     (N_CONTEXT, _WIDE),
@@ -91,7 +91,11 @@ def gradient(layers: list[Array], batch: Examples) -> Array:
 
 
 def trained(
-    examples: Examples, n_epochs: int, random: np.random.Generator, on_step: Callable[[float], None]
+    examples: Examples,
+    n_epochs: int,
+    caution: float,
+    random: np.random.Generator,
+    on_step: Callable[[float], None],
 ) -> Array:
     """By AdamW, with a rate that warms up and then falls. Few examples leave the scores near 0."""
     weights = np.zeros(N_WEIGHTS, np.float32)
@@ -101,7 +105,7 @@ def trained(
     n_queries, n_slots = examples.targets.shape
     size = max(min(_BATCH // n_slots, n_queries // 100), 32)
     order = np.concatenate([random.permutation(n_queries) for _ in range(n_epochs)])
-    n_steps, decay = len(order) // size, _PRIOR / (n_queries + 200)
+    n_steps, decay = len(order) // size, caution * _PRIOR / (n_queries + 200)
     mean, square = np.zeros_like(weights), np.zeros_like(weights)
     for step in range(n_steps):
         chosen = order[step * size : (step + 1) * size]

@@ -15,6 +15,7 @@ from rlsvdpp.runtime.simd import aligned_zeros, load, spread, store, total
 
 _N_DENSE = regressions.N_SIGNALS + 3
 """The regressions, then the three counts of each item."""
+COUNTS = slice(regressions.N_SIGNALS, _N_DENSE)
 N_SIGNALS = _N_DENSE + N_CHANNELS
 RELATED = np.zeros(N_SIGNALS, np.float32)
 """The blend for related items: plain EASE, and the votes that reach furthest both ways."""
