@@ -36,8 +36,6 @@ def test_every_pair_is_estimated_as_stock_does(kind, user_based, name, k, min_k)
     assert np.abs(estimates - expected).max() < 1e-9
 
 
-def test_subclasses_and_ids_out_of_range_are_refused():
-    with pytest.raises(TypeError):
-        KnnEstimates(type("Mine", (surprise.KNNBasic,), {})(verbose=False).fit(TRAINSET))
+def test_ids_out_of_range_are_refused():
     with pytest.raises(IndexError):
         KnnEstimates(surprise.KNNBasic(verbose=False).fit(TRAINSET))(*np.int32([[0], [999]]))

@@ -1,6 +1,7 @@
 """The ranking task, and lists in use."""
 
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from rlsvdpp.datasets.synthetic import synthetic_clicks
 from rlsvdpp.evaluation.lists import Lister
 from rlsvdpp.models.exposure import Exposure
 from rlsvdpp.models.fitted import Fitted
+from rlsvdpp.models.liking import Liking
 from rlsvdpp.runtime.archive import read_arrays, write_arrays
 
 RANKING = {"task": "ranking", "bases": "popular,ease,svdpp"}
@@ -102,6 +104,39 @@ def test_exposure_matches_a_naive_vote():
     expected = (weights @ rated + 2500 * rated.mean(axis=0)) / (weights.sum(axis=1)[:, None] + 2500)
     found = Exposure(train).of(ListQueries(users, None, whole_history(train, users)))
     assert found == pytest.approx(expected[users])
+
+
+@pytest.mark.parametrize("n_users", [8, 100])  # Fewer than a history's rows, and more.
+def test_liking_and_folding_in_match_their_equations(n_users):
+    train = small(n_users=n_users, mean_count=20)
+    users, values = np.arange(n_users, dtype=np.int32), train.values
+    ratings = np.random.default_rng(0).normal(3, 3, (n_users, train.n_items))
+    scorer = SimpleNamespace(score_all_items=lambda users, times: ratings[users])
+    liking, noise = Liking(Fitted(scorer, train, (1, 5)), 4), 0.8 * values.std()
+    queries = ListQueries(users * 0 - 1, None, whole_history(train, users))
+    trust = (np.diff(train.starts) / (np.diff(train.starts) + 20))[:, None]
+    rates = np.bincount(train.items, values >= 4) / np.bincount(train.items)
+    likes = (1 - trust) * rates + trust / (1 + np.exp(1.7 * (4 - ratings) / noise))
+    assert liking.of(queries)(ratings) == pytest.approx(Exposure(train).of(queries) * likes, 1e-9)
+
+    seen, moved = train.items[train.users == 1], ratings.copy()
+    liking.fold_in(moved, queries, np.array([1]))
+    mean, covariance = ratings.mean(axis=0), np.cov(ratings.T, bias=True)
+    gram = covariance[np.ix_(seen, seen)] + noise**2 * np.eye(len(seen))
+    weights = np.linalg.solve(gram, values[train.users == 1] - mean[seen])
+    assert moved[1] == pytest.approx(mean + covariance[:, seen] @ weights)
+    assert np.array_equal(moved[2:], ratings[2:])
+
+
+def test_lists_are_the_same_in_many_blocks(monkeypatch):
+    frame = frame_of(small())
+    model = rlsvdpp.fit(frame, base="svdpp")
+    wishes = [{}, {"history": frame[::3].assign(rating=5)}, {"similar_to": frame.item.unique()}]
+    whole = [model.recommend(**wish) for wish in wishes]
+    monkeypatch.setattr("rlsvdpp.evaluation.lists._SCORES_PER_BLOCK", 1)
+    monkeypatch.setattr("rlsvdpp.evaluation.lists._FEWEST_USERS_PER_BLOCK", 1)
+    for wish, expected in zip(wishes, whole, strict=True):
+        pd.testing.assert_frame_equal(model.recommend(**wish), expected)
 
 
 def test_neither_ids_within_a_second_nor_tied_scores_give_the_next_item_away():

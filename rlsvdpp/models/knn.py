@@ -15,14 +15,13 @@ from rlsvdpp.runtime.arrays import Array, Codes, Floats, Indices
 from rlsvdpp.runtime.compiled import kernel
 
 KNN_TYPES = (surprise.KNNBasic, surprise.KNNWithMeans, surprise.KNNWithZScore, surprise.KNNBaseline)
+"""Exactly these, since a subclass may estimate in its own way."""
 
 
 class KnnEstimates:
     """Unclipped, for inner ids with -1 for unknown. An impossible prediction is the mean."""
 
     def __init__(self, algorithm: Any) -> None:
-        if type(algorithm) not in KNN_TYPES:  # A subclass may estimate in its own way.
-            raise TypeError(f"{type(algorithm).__name__} is not one of Surprise's k-NN classes.")
         self.algorithm, self.mean = algorithm, float(algorithm.trainset.global_mean)
         raters = [algorithm.yr.get(y, ()) for y in range(algorithm.n_y)]
         rows = np.fromiter(chain.from_iterable(raters), [("x", "u4"), ("value", "f8")])

@@ -18,6 +18,7 @@ from rlsvdpp.runtime.progress import Progress, counted, notes, silent
 from rlsvdpp.serving.predictor import Predictor
 
 _FEW_RATERS = 10
+_MAX_THREADS = 4  # Each holds a block of scores, and more would only wait for the printing.
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ def user_lists(
         progress("Ranking", min(rows.stop, len(codes)), len(codes))
         return _block("user", user_ids[rows], *best, train, titles)
 
-    yield from lister.in_blocks(block, len(codes), core_count())
+    yield from lister.in_blocks(block, len(codes), min(core_count(), _MAX_THREADS))
 
 
 def item_lists(model: Predictor, wish: Wish, items: Sequence[str]) -> Iterator[Block]:
@@ -82,7 +83,7 @@ def item_lists(model: Predictor, wish: Wish, items: Sequence[str]) -> Iterator[B
         best = model.lister.best(scores, itself, wish.n, barred)
         return _block("similar_to", ids[rows], *best, train, titles)
 
-    yield from model.lister.in_blocks(block, len(codes), core_count())
+    yield from model.lister.in_blocks(block, len(codes), min(core_count(), _MAX_THREADS))
 
 
 def _similarity(base: Fitted) -> Callable[[int], Floats]:
