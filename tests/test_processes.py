@@ -40,6 +40,7 @@ def test_eight_parallel_runs_on_an_empty_folder_agree_with_serial_ones(cli, eval
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 @pytest.mark.parametrize("engine", ["fast", "surprise"])
 def test_a_stopped_run_leaves_nothing_half_written(cli, evaluate, tmp_path, stop, engine):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     endless = ["--set", "svd={n_epochs: 100000, n_factors: 500}", "--set", "bases=svd"]
     endless += ["--set", f"engine={engine}"]
     process = start(*evaluate, *endless, cwd=tmp_path, start_new_session=True)

@@ -342,3 +342,10 @@ def test_an_edited_model_file_is_refused_or_gives_finite_answers(tmp_path, base,
 def test_rating_models_lists_beat_the_most_popular(real_data):
     rows = rlsvdpp.evaluate("ml-100k", data_dir=real_data, **RANKING)["ndcg@10"]
     assert rows[1] > rows[2] > 1.1 * rows[0]
+
+
+def test_train_chooses_a_model_where_histories_are_too_short_for_a_time_split():
+    users, random = np.arange(600) // 2, np.random.default_rng(0)
+    items = users % 20 * 2 + np.arange(600) % 2  # Items come in pairs, which popularity misses.
+    frame = pd.DataFrame({"user": users, "item": items, "time": random.integers(0, 10**6, 600)})
+    assert rlsvdpp.train(frame, bases="popular,ease", all_data=False).base == "ease"

@@ -81,8 +81,9 @@ def _plan(
     if keep and config.history != "train":  # It predicts that way, so it has to learn that way.
         notes.info("A saved model uses history: train, not %s.", config.history)
         config = structs.replace(config, history="train")
-    times = parts.ratings.times
-    if task == "ranking" and config.split.kind is None and times is not None and np.ptp(times):
+    times, longest = parts.ratings.times, np.diff(parts.ratings.starts).max()
+    has_future = times is not None and np.ptp(times) and longest * config.split.test_fraction >= 0.5
+    if task == "ranking" and config.split.kind is None and has_future:
         # Lists are shown for the future, so that is what to learn and to select on.
         config = structs.replace(config, split=structs.replace(config.split, kind="user-time"))
 
