@@ -184,6 +184,16 @@ def test_files_of_format_version_1_still_predict_the_same(name):
     assert answers.prediction.tolist() == pytest.approx(expected[name].tolist(), abs=1e-5)
 
 
+@pytest.mark.parametrize("name", ["svdpp-trace", "bayes-long-tail", "popular", "ease", "sequence"])
+def test_files_of_format_version_2_still_give_the_same_lists(name):
+    """Made from synthetic ratings. Never regenerate these either."""
+    expected = pd.read_csv(FIXTURES / "v2-synthetic-lists.csv", dtype={"user": str, "item": str})
+    expected = expected[expected.model == name]
+    lists = rlsvdpp.load(FIXTURES / f"v2-synthetic-{name}.npz").recommend(expected.user.unique(), 3)
+    assert lists.item.tolist() == expected.item.tolist()
+    assert lists.score.tolist() == pytest.approx(expected.score.tolist(), rel=1e-4)
+
+
 def test_movielens_lists_have_titles(real_data):
     top = rlsvdpp.fit("ml-100k", data_dir=real_data).recommend([1, "stranger"], n=3)
     assert top.title.str.contains(r"\(\d{4}\)").all()
