@@ -90,7 +90,7 @@ def test_more_forms_give_the_same_ratings(file, form):
 @pytest.mark.parametrize("partitioned", [False, True])
 def test_a_folder_of_parquet_parts(tmp_path, partitioned):
     frame = pd.DataFrame(ROWS, columns=HEADER)
-    frame["userId"] = "00" + frame.userId
+    frame["userId"] = ("00" + frame.userId).astype(object)  # Which has no type in an empty part.
     if partitioned:
         frame.to_parquet(tmp_path, partition_cols=["userId"])
     else:

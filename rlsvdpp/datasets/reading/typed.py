@@ -35,6 +35,9 @@ def parquet_folder(path: Path) -> Table:
     if any("=" in folder.name for folder in path.iterdir()):  # As text, so that 007 stays 007.
         keys = pa.schema(dict.fromkeys(parts.partitioning.schema.names, pa.string()))
         parts = dataset.dataset(path, partitioning=dataset.partitioning(keys, flavor="hive"))
+    if any(map(pa.types.is_null, parts.schema.types)):  # An empty first part knows no types.
+        schemas = [parts.schema, *(part.physical_schema for part in parts.get_fragments())]
+        parts = parts.replace_schema(pa.unify_schemas(schemas))
     return _arrow_table(str(path), parts.schema.names, parts.count_rows(), parts.to_batches)
 
 

@@ -66,6 +66,7 @@ def vote(
         weight *= _OVERLAP[history.steps[row], 0]
     weightings, weights = np.ones(7, np.float32), np.ones((1, N_CHANNELS), np.float32)
     faded, size, budget = load(weights, 0, 0), n_dense, _PLACES
+    item_row, step_row = items.reshape(1, -1), steps.reshape(1, -1)  # As `prefetch` takes them.
     for latest in range(stop - 1, max(first, stop - _MAX_ITEMS) - 1, -1):
         # Each item visits its places nearest in time, and leaves most of the budget to the rest.
         low, high = index.starts[history.items[latest]], index.starts[history.items[latest] + 1]
@@ -77,8 +78,8 @@ def vote(
         faded = faded * load(_PAST, history.steps[latest], 0)
         for place in range(low, low + count):
             coming = index.occurrences[min(place + 4, high - 1)]
-            prefetch(items[None], 0, coming)
-            prefetch(steps[None], 0, coming)
+            prefetch(item_row, 0, coming)
+            prefetch(step_row, 0, coming)
             row = begin = end = index.occurrences[place] + 0
             before, after, shared, weight = np.float32(0), np.float32(0), 0, np.float32(1)
             while begin > row - _WINDOW and steps[np.uint32(begin)] != BOUNDARY:
