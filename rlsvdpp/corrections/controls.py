@@ -72,9 +72,11 @@ class _DrawnPredecessors:
 
     def offsets(self, view: View) -> Offsets:
         first, counts = view.history.first, view.history.stop - view.history.first
-        fitted = whole_history(view.base.train, view.queries.users)
-        n_fitted = np.minimum(fitted.stop - fitted.first, counts) if view.revealed else counts
-        low = np.where(counts > n_fitted, n_fitted, 0)  # Where the latest rating's kind starts.
+        low = np.zeros_like(counts)  # Where ratings of the latest one's kind start.
+        if view.revealed:
+            fitted = whole_history(view.base.train, view.queries.users)
+            n_fitted = fitted.stop - fitted.first
+            low = np.where(counts > n_fitted, n_fitted, 0)
         alike = counts - low
         random = random_stream(self.seed, "shuffled queries")
         action = random.integers(0, np.maximum(alike, 1))
